@@ -1,0 +1,36 @@
+"""What every method provides."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import msgspec
+
+from engine.arrays import Labels, Pixels
+from engine.signature import Grid, Signature
+
+
+class Description(NamedTuple):
+    """A signature, and where its regions lie."""
+
+    signature: Signature
+    labels: Labels  # covers the whole picture, at the size that suited the method
+
+
+class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Turns a picture into a signature. The fields are its parameters, which the index records."""
+
+    version: ClassVar[int] = 1  # raised whenever the same picture would get another signature
+    default_metric: ClassVar[str] = "emd"
+
+    @property
+    def grid(self) -> Grid:
+        """How the features are quantised."""
+        raise NotImplementedError
+
+    def describe(self, pixels: Pixels) -> Description:
+        """Describe a picture of any shape from 1x1 up to the working size, repeatably."""
+        raise NotImplementedError
+
+    def describe_many(self, pictures: Sequence[Pixels]) -> list[Description]:
+        """Describe several pictures; a method that gains from batches overrides this."""
+        return [self.describe(pixels) for pixels in pictures]

@@ -1,0 +1,89 @@
+"""Signatures: sets of weighted regions, quantised once for queries and indexed images alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from engine.arrays import Bytes, Doubles, Ids
+
+_MASS = np.dtype("<u2")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The values that a method's features may take: `origin + step * code`.
+
+    One step serves every feature, so squared ground distances are exact integers.
+    """
+
+    dimension: int
+    step: float
+    origin: float | tuple[float, ...] = 0.0
+    bits: Literal[4, 8] = 8  # 4 needs an even dimension
+
+    def quantise(self, weights: ArrayLike, features: ArrayLike) -> Signature:
+        """Round positive weights (n,), of any total, and features (n, dimension)."""
+        weights = np.asarray(weights, np.float64)
+        masses = np.rint(weights * (np.iinfo(_MASS).max / weights.max())).clip(min=1)
+        codes = np.rint((np.asarray(features) - np.asarray(self.origin)) / self.step)
+        codes = codes.clip(0, 2**self.bits - 1)
+        return Signature(self, masses.astype(_MASS), np.ascontiguousarray(codes, np.uint8))
+
+    def unpack(self, packed: Sequence[bytes]) -> Batch:
+        """Read many stored signatures at once."""
+        row_size = _MASS.itemsize + self.dimension * self.bits // 8
+        rows = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, row_size)
+        starts = np.cumsum([0, *map(len, packed)]) // row_size
+        masses = rows[:, : _MASS.itemsize].copy().view(_MASS).ravel()
+        codes = rows[:, _MASS.itemsize :]
+        codes = np.hstack([codes & 15, codes >> 4]) if self.bits == 4 else codes.copy()
+        return Batch(self, starts, masses, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """One image's regions."""
+
+    grid: Grid
+    masses: NDArray[np.uint16]  # (regions,), in proportion to the weights
+    codes: Bytes  # (regions, dimension)
+
+    @property
+    def weights(self) -> Doubles:
+        """Each region's share; they sum to 1."""
+        return self.masses / self.masses.sum()
+
+    @property
+    def features(self) -> Doubles:
+        """The vectors whose Euclidean distance is the ground distance."""
+        return self.codes * float(self.grid.step) + np.asarray(self.grid.origin)
+
+    def pack(self) -> bytes:
+        """One row for each region: its mass, then its codes."""
+        codes = self.codes
+        if self.grid.bits == 4:
+            low, high = np.hsplit(codes, 2)
+            codes = low | high << 4
+        return np.hstack([self.masses[:, None].view(np.uint8), codes]).tobytes()
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Many signatures end to end: number `i` owns the rows `starts[i]:starts[i + 1]`."""
+
+    grid: Grid
+    starts: Ids
+    masses: NDArray[np.uint16]
+    codes: Bytes
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, index: int) -> Signature:
+        rows = slice(self.starts[index], self.starts[index + 1])
+        return Signature(self.grid, self.masses[rows], self.codes[rows])

@@ -1,0 +1,42 @@
+"""The command line. Each command has a module of its name, imported only when it is needed."""
+
+import importlib
+import pkgutil
+
+import click
+
+from engine.errors import BadRequestError, LookalikeError
+from indexer.cli._common import printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = pkgutil.iter_modules(__path__)
+        return [module.name for module in modules if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            raise _one_line(error.format_message(), status=2) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (LookalikeError, OSError) as error:
+            raise _one_line(str(error), 2 if isinstance(error, BadRequestError) else 1) from None
+
+
+def _one_line(message: str, status: int) -> click.ClickException:
+    error = click.ClickException(printable(message))
+    error.exit_code = status  # type: ignore[misc]
+    return error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="lookalike")
+def main() -> None:
+    """Find the pictures that look like this one, or like this part of it."""

@@ -1,0 +1,1 @@
+"""The index on disk: LMDB holds the truth, and FAISS files are derived from it."""
