@@ -1,0 +1,24 @@
+"""The classic baseline: one colour histogram of the whole picture."""
+
+import numpy as np
+from PIL import Image
+
+from engine.arrays import Pixels
+from engine.methods.base import Description, Method
+from engine.signature import Grid
+
+_GRID = Grid(dimension=8 * 8 * 8, step=1 / 255)
+
+
+class HsvHistogram(Method, frozen=True):
+    """8x8x8 bins of HSV. Square roots make the ground distance Hellinger's, times root 2."""
+
+    @property
+    def grid(self) -> Grid:
+        return _GRID
+
+    def describe(self, pixels: Pixels) -> Description:
+        bins = np.asarray(Image.fromarray(pixels).convert("HSV")) // 32 @ np.array([64, 8, 1])
+        shares = np.bincount(bins.ravel(), minlength=self.grid.dimension) / bins.size
+        signature = self.grid.quantise([1], [np.sqrt(shares)])
+        return Description(signature, np.zeros(bins.shape, np.int32))
