@@ -56,3 +56,10 @@ def region_sums(labels: Labels, count: int, bands: Floats) -> tuple[Doubles, Dou
             for band in range(len(bands)):
                 sums[labels[y, x], band] += bands[band, y, x]
     return areas, sums
+
+
+def sum_over_neighbours(contours: Contours, values: Doubles, weights: Doubles) -> Doubles:
+    """For each region, the sum over its contours of their value times the neighbour's weight."""
+    first, second, count = contours.first, contours.second, len(weights)
+    forward = np.bincount(first, values * weights[second], count)
+    return np.add(forward, np.bincount(second, values * weights[first], count), dtype=np.float64)
