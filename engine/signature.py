@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -81,9 +82,24 @@ class Batch:
     masses: NDArray[np.uint16]
     codes: Bytes
 
+    @staticmethod
+    def of(signatures: Sequence[Signature]) -> Batch:
+        """Join one or more signatures of the same method."""
+        return signatures[0].grid.unpack([signature.pack() for signature in signatures])
+
+    @cached_property
+    def weights(self) -> Doubles:
+        """Each row's share of its own signature."""
+        totals = np.add.reduceat(self.masses, self.starts[:-1], dtype=np.int64)
+        return self.masses / np.repeat(totals, np.diff(self.starts))
+
+    def rows(self, index: int) -> slice:
+        """The rows of one signature."""
+        return slice(self.starts[index], self.starts[index + 1])
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def __getitem__(self, index: int) -> Signature:
-        rows = slice(self.starts[index], self.starts[index + 1])
+        rows = self.rows(index)
         return Signature(self.grid, self.masses[rows], self.codes[rows])

@@ -1,0 +1,74 @@
+"""The Earth Mover's Distance (Pratikakis et al., equations 18-20), solved only where it matters."""
+
+import heapq
+import math
+
+import numpy as np
+
+from engine.arrays import Doubles, Ids
+from engine.metrics.base import Metric
+from engine.metrics.bounds import centroid_bounds, dual_bounds
+from engine.metrics.ground import ground_distances
+from engine.metrics.transport import solve
+from engine.signature import Batch, Signature
+
+# In the directed form, a target's region may take this many times its own weight.
+PART_CAPACITY = 8.0
+
+
+class EarthMovers(Metric):
+    """The least work that moves the query's weight onto the target's regions."""
+
+    @property
+    def _capacity(self) -> float:
+        return PART_CAPACITY if self.directed else 1.0
+
+    def distances(
+        self, query: Signature, targets: Batch, k: int | None = None, cutoff: float = math.inf
+    ) -> Doubles:
+        if k is not None and k < len(targets):
+            return self._nearest(query, targets, k, cutoff)
+        supply = self._supply(query)
+        return np.array([self._solve(query, supply, targets, i)[1] for i in range(len(targets))])
+
+    def flow(self, query: Signature, target: Signature) -> Doubles:
+        flow, _ = self._solve(query, self._supply(query), Batch.of([target]), 0)
+        return flow[: len(query.masses)]
+
+    def _nearest(self, query: Signature, targets: Batch, k: int, cutoff: float) -> Doubles:
+        """Solve targets in the order of a lower bound, until that passes the k-th distance."""
+        distances = np.full(len(targets), np.inf)
+        supply, step = self._supply(query), query.grid.step
+        problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
+        nearest = [-cutoff] * k  # negated, so that the heap's top is the k-th distance
+
+        def visit(chosen: Ids) -> None:
+            bounds = step * dual_bounds(*problem, chosen, self._capacity, -nearest[0] / step)
+            order = np.argsort(bounds)
+            for target, bound in zip(chosen[order].tolist(), bounds[order].tolist(), strict=True):
+                if bound > -nearest[0]:
+                    break
+                distances[target] = distance = self._solve(query, supply, targets, target)[1]
+                heapq.heappushpop(nearest, -distance)
+
+        # The likeliest come first: their distances let most others be dismissed at a glance.
+        rough = step * centroid_bounds(*problem)
+        likely, others = np.split(np.argsort(rough), [2 * k])
+        visit(likely)
+        visit(others if self.directed else others[rough[others] <= -nearest[0]])
+        return distances
+
+    def _supply(self, query: Signature) -> Doubles:
+        """The query's weights; if directed, also an idle source that fills the spare capacity."""
+        return np.append(query.weights, self._capacity - 1) if self.directed else query.weights
+
+    def _solve(
+        self, query: Signature, supply: Doubles, targets: Batch, index: int
+    ) -> tuple[Doubles, float]:
+        costs, demand = (
+            ground_distances(query, targets[index]),
+            targets.weights[targets.rows(index)],
+        )
+        if self.directed:
+            costs, demand = np.vstack([costs, np.zeros_like(demand)]), demand * self._capacity
+        return solve(supply, demand, costs)
