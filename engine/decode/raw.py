@@ -1,0 +1,70 @@
+"""Camera RAW files, read through the preview that the camera embedded."""
+
+import io
+import struct
+from typing import IO
+
+from PIL import ExifTags, Image, TiffImagePlugin
+
+from engine.errors import UnreadableImageError
+
+# (offset, bytes) that mark Fujifilm, Olympus, Panasonic, Minolta and Canon files.
+_MARKS = (
+    (0, (b"FUJIFILM", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM")),
+    (4, (b"ftypcrx ",)),
+    (6, (b"HEAPCCDR",)),
+    (8, (b"CR\2\0",)),
+)
+_ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
+_PENTAX_COMPRESSION = 65535
+
+
+def is_raw(file: IO[bytes]) -> bool:
+    """Tell RAW from TIFF, which most makers build on and Pillow would read as a tiny thumbnail."""
+    file.seek(0)
+    header = file.read(16)
+    if any(header.startswith(marks, offset) for offset, marks in _MARKS):
+        return True
+    if not header.startswith((b"II*\0", b"MM\0*")):
+        return False
+    try:
+        tags = TiffImagePlugin.ImageFileDirectory_v2(header[:8])
+    except struct.error:
+        return False
+    file.seek(tags.next)
+    tags.load(file)
+    return (
+        ExifTags.Base.DNGVersion in tags
+        or (ExifTags.Base.Make in tags and ExifTags.Base.SubIFDs in tags)
+        or tags.get(ExifTags.Base.Compression) == _PENTAX_COMPRESSION
+    )
+
+
+def open_preview(file: IO[bytes]) -> Image.Image | None:
+    """The preview, or a quick development if there is none. None if this is no RAW after all."""
+    try:
+        import rawpy
+    except ImportError:
+        raise UnreadableImageError(
+            "camera RAW needs an extra: pip install 'lookalike[raw]'"
+        ) from None
+
+    file.seek(0)
+    try:
+        negative = rawpy.imread(file)
+    except rawpy.LibRawFileUnsupportedError:
+        return None
+    with negative:
+        flip = negative.sizes.flip
+        image: Image.Image
+        try:
+            preview = negative.extract_thumb().data
+        except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+            preview = negative.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+        if isinstance(preview, bytes):
+            image = Image.open(io.BytesIO(preview), formats=["JPEG"])
+        else:
+            image = Image.fromarray(preview.copy())
+    image.getexif().setdefault(ExifTags.Base.Orientation, _ORIENTATION_OF_FLIP.get(flip, 1))
+    image.format = "RAW"
+    return image

@@ -1,0 +1,54 @@
+"""The way into an index for its readers."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import lmdb
+import platformdirs
+
+from store.environment import damaged, environment
+from store.records import Failure, MethodRecord, Record, Root, Snapshot
+from store.view import View
+
+__all__ = [
+    "Catalog",
+    "Failure",
+    "MethodRecord",
+    "Record",
+    "Root",
+    "Snapshot",
+    "View",
+    "index_folder",
+]
+
+
+def index_folder(path: str | os.PathLike[str] | None = None) -> Path:
+    """The given folder, else `$LOOKALIKE_INDEX`, else one in the user's data folder."""
+    chosen = path or os.environ.get("LOOKALIKE_INDEX")
+    folder = Path(chosen) if chosen else platformdirs.user_data_path("lookalike") / "index"
+    return folder.expanduser().absolute()
+
+
+class Catalog:
+    """An index folder. It may be shared between threads, and kept across a fork or a rebuild."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._environment = environment(folder)  # stays open for as long as someone holds it
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str] | None = None) -> Self:
+        return cls(index_folder(folder))
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[View]:
+        """The index as it is now, unaffected by later commits."""
+        self._environment = current = environment(self.folder)
+        try:
+            with current.reading() as transaction:
+                yield View(current, transaction)
+        except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
+            raise damaged(self.folder, error) from None

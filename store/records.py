@@ -1,0 +1,135 @@
+"""What the catalog holds. Field order is part of the format: see docs/format.md."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+import xxhash
+
+
+class Root(msgspec.Struct, frozen=True):
+    """An indexed folder. A file belongs to the deepest root that contains it."""
+
+    id: int
+    path: bytes  # absolute, with links resolved
+    exclude: tuple[bytes, ...] = ()
+    skipped: dict[bytes, int] = {}  # files of kinds that are not read, by extension
+
+
+class File(NamedTuple):
+    """Where a file is, and what `stat` said of it."""
+
+    root: int
+    relative: bytes
+    size: int
+    mtime_ns: int
+    ctime_ns: int = 0
+
+    @property
+    def stamp(self) -> int:
+        """Changes whenever the file is moved, replaced or written to."""
+        return stamp(*self)
+
+
+class Content(NamedTuple):
+    """All that is derived from a file's bytes."""
+
+    digest: bytes
+    width: int
+    height: int
+    format: str
+    taken: datetime | None
+    thumbnail: bytes  # may be empty
+    regions: Mapping[str, tuple[bytes, bytes]]  # each method's packed signature and outline
+
+
+class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An indexed image."""
+
+    id: int
+    root: int
+    relative: bytes
+    size: int
+    mtime_ns: int
+    digest: bytes
+    width: int
+    height: int
+    format: str
+    taken: datetime | None
+
+    @property
+    def date(self) -> datetime:
+        """When the picture was taken, or else last modified, in local time."""
+        try:
+            return self.taken or datetime.fromtimestamp(self.mtime_ns // 10**9)
+        except (OverflowError, OSError, ValueError):
+            return datetime(1970, 1, 1)
+
+
+class Failure(msgspec.Struct, frozen=True, array_like=True):
+    """A file that could not be indexed, and is left alone for as long as its stamp is this one."""
+
+    root: int
+    relative: bytes
+    stamp: int
+    reason: str
+
+
+class MethodRecord(msgspec.Struct, frozen=True):
+    """How the stored signatures of a method were made."""
+
+    version: int
+    parameters: dict[str, Any]
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """A method's published FAISS files, which reflect every change up to `sequence`."""
+
+    generation: int
+    sequence: int
+    details: dict[str, Any]
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far a build has come through the files that need work."""
+
+    pid: int
+    done: int
+    total: int
+
+
+class Header(msgspec.Struct):
+    """The index's own record."""
+
+    format: int
+    index_id: str
+    last_id: int = 0
+    last_root: int = 0
+    last_folder: int = 0
+    sequence: int = 0
+    roots: list[Root] = []
+    methods: dict[str, MethodRecord] = {}
+    slots: dict[str, int] = {}  # which tables hold each method
+    progress: Progress | None = None
+
+
+def stamp(root: int, relative: bytes, size: int, mtime_ns: int, ctime_ns: int) -> int:
+    """One number for a file's place and state. Only `ctime` betrays a tool that restores `mtime`."""
+    return xxhash.xxh3_64_intdigest(b"%d %d %d %b" % (size, mtime_ns, ctime_ns, relative), root)
+
+
+def wall_seconds(moment: datetime) -> int:
+    """A local time as a number that can be compared."""
+    if moment.tzinfo:
+        moment = moment.astimezone().replace(tzinfo=None)
+    return (moment - datetime(1970, 1, 1)) // timedelta(seconds=1)
+
+
+def beneath(folder: bytes, path: bytes) -> bytes | None:
+    """`path` relative to `folder`: empty if they are the same, None if it lies outside."""
+    if path == folder:
+        return b""
+    prefix = os.path.join(folder, b"")
+    return path[len(prefix) :] if path.startswith(prefix) else None
