@@ -1,0 +1,50 @@
+"""Iyer and Macleod's method: the colours of the scale-tree's leaves, clustered."""
+
+from typing import Annotated, ClassVar
+
+import msgspec
+import numpy as np
+
+from engine.arrays import Doubles, Labels, Pixels
+from engine.methods.base import Description, Method
+from engine.resize import WORKING_SIZE
+from engine.segment.datasieve import Kind, seed_nodes
+from engine.segment.datasieve.clusters import cluster_seeds, luminance, spread, to_yuv
+from engine.signature import Grid
+
+_GRID = Grid(dimension=3, step=1, origin=(0, -128, -128))
+
+
+class Sieve(Method, frozen=True):
+    """A region is a cluster of seed nodes, with their mean Yuv and their area."""
+
+    default_metric: ClassVar[str] = "hausdorff-sum"
+
+    kind: Kind = "M"
+    scale: Annotated[int, msgspec.Meta(ge=1, le=WORKING_SIZE**2)] = 10  # at the working size
+    clusters: Annotated[int, msgspec.Meta(ge=1, le=256)] = 32
+
+    @property
+    def grid(self) -> Grid:
+        return _GRID
+
+    def describe(self, pixels: Pixels) -> Description:
+        grey = luminance(pixels)
+        scale = round(self.scale * (max(grey.shape) / WORKING_SIZE) ** 2)
+        seeds = seed_nodes(grey, scale, self.kind)
+        inside = np.flatnonzero(seeds >= 0)
+        areas, rgb = _means(seeds.take(inside), pixels.reshape(-1, 3).take(inside, axis=0))
+        colours = to_yuv(rgb)
+        members = cluster_seeds(colours, areas, self.clusters)
+        labels = np.append(members, np.int32(-1)).take(seeds)
+        spread(labels, grey)
+        return Description(self.grid.quantise(*_means(members, colours, areas)), labels)
+
+
+def _means(
+    groups: Labels, values: Doubles | Pixels, weights: Doubles | float = 1.0
+) -> tuple[Doubles, Doubles]:
+    """Each group's total weight, and its weighted mean of values (n, 3)."""
+    totals = np.bincount(groups, np.broadcast_to(weights, groups.shape)).astype(np.float64)
+    sums = np.column_stack([np.bincount(groups, column * weights) for column in values.T])
+    return totals, sums / totals[:, None]
