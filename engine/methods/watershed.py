@@ -1,0 +1,47 @@
+"""Pratikakis et al., "Unsupervised watershed-driven region-based image retrieval" (2006)."""
+
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from engine.arrays import Floats, Pixels
+from engine.features.colour import to_lab
+from engine.features.gabor import texture_energies
+from engine.features.region_statistics import GRID, region_features
+from engine.methods.base import Description, Method
+from engine.outline import resample
+from engine.resize import fitted
+from engine.segment.multiscale import segment
+from engine.segment.multiscale.weighting import dcs_weights
+from engine.signature import Grid
+
+SEGMENTATION_SIZE = 192
+
+
+class Watershed(Method, frozen=True):
+    """Multiscale watershed regions, with 14 features of colour, texture and position."""
+
+    weighting: Literal["dcs", "area"] = "dcs"
+
+    @property
+    def grid(self) -> Grid:
+        return GRID
+
+    def describe(self, pixels: Pixels) -> Description:
+        lab = to_lab(pixels)
+        energies = texture_energies(lab[0])
+        segmentation = segment(reduced(lab), reduced(energies))
+        labels = resample(segmentation.labels, *pixels.shape[:2])
+        areas = np.bincount(labels.ravel()).astype(np.float64)
+        weights = dcs_weights(segmentation, areas) if self.weighting == "dcs" else areas
+        return Description(
+            GRID.quantise(weights, region_features(pixels, labels, energies)), labels
+        )
+
+
+def reduced(planes: Floats) -> Floats:
+    """Planes (n, height, width) at no more than the size at which pictures are segmented."""
+    _, height, width = planes.shape
+    size = fitted((width, height), min(SEGMENTATION_SIZE, max(width, height)))
+    return np.stack([Image.fromarray(p).resize(size, Image.Resampling.BILINEAR) for p in planes])
