@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.arrays import Doubles, Floats, Ints, Labels
+from engine.arrays import Doubles, Floats, Labels
 from engine.jit import kernel
 from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
 from engine.segment.multiscale.levels import Hierarchy
@@ -18,10 +18,13 @@ def best_level(hierarchy: Hierarchy, basins: Labels, bands: Floats) -> int:
 
 
 def admissible_levels(hierarchy: Hierarchy) -> list[int]:
-    """The levels of 20 to 200 regions, coarsest first; failing any, the merging stops at 20."""
+    """The levels of 20 to 200 regions, coarsest first.
+
+    Failing any, the merging stops at 20 regions, or at the finest level if that has fewer.
+    """
     levels = hierarchy.levels[::-1].tolist()
     admissible = [level for level in levels if FEWEST_REGIONS <= level <= MOST_REGIONS]
-    return admissible or [min(FEWEST_REGIONS, len(hierarchy.absorbed) + 1)]
+    return admissible or [min(FEWEST_REGIONS, levels[-1])]
 
 
 def contrast_homogeneity(labels: Labels, bands: Floats) -> float:

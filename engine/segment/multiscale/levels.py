@@ -12,6 +12,7 @@ from engine.segment.multiscale.dynamics import ranking
 from engine.segment.union_find import find_root
 
 SIGNIFICANCE = 0.01
+_ROUNDING_VARIANCE = 0.02  # what 8 bits leave uncertain in Lab, even in a flat picture
 
 
 class Hierarchy(NamedTuple):
@@ -69,7 +70,7 @@ def _merge(
         scatter += squared_distance * areas[kept] * areas[lost] / (areas[kept] + areas[lost])
         areas[kept] += areas[lost]
         region[lost], absorbed[merges], into[merges] = kept, lost, kept
-        rejected[merges] = squared_distance > critical * variance
+        rejected[merges] = squared_distance > critical * (variance + _ROUNDING_VARIANCE)
         if rejected[merges]:
             variance = scatter / samples
         merges += 1
