@@ -74,42 +74,43 @@ def _advance(
     graph: Graph, turns: tuple[int, int], scale: int, granules: NDArray[Any], removed: int
 ) -> int:
     zones, size = graph.zones, len(graph.zones)
-    # A bucket queue, with a chain of entries for each turn of each area.
-    newest, entries = np.full(2 * scale, -1, np.int32), np.empty((2 * size, 2), np.int32)
+    # A bucket queue: a chain of entries for each turn of each area, and one never to be served.
+    never = 2 * scale
+    newest = np.full(never + 1, -1, np.int32)
+    queue, older = np.empty(2 * size, np.int32), np.empty(2 * size, np.int32)
     scratch, due = np.empty((3, size), np.int32), np.empty(size, np.int32)
-    queued = np.int64(0)
+    queued = chained = 0
     for root in range(size):
-        queued = _enqueue(zones[root], root, turns, newest, entries, queued)
-    for bucket in range(2 * scale):
-        count, entry = 0, newest[bucket]
+        queue[queued] = root
+        queued += _is_extremum(zones[root])
+    for bucket in range(never):
+        for entry in range(chained, queued):
+            zone = zones[queue[entry]]
+            turn = min(2 * zone.area + (turns[1] if zone.higher else turns[0]), never)
+            older[entry], newest[turn] = newest[turn], entry
+        chained, count, entry = queued, 0, newest[bucket]
         while entry >= 0:
-            due[count], entry = entries[entry, 0], entries[entry, 1]
+            due[count], entry = queue[entry], older[entry]
             count += 1
         if turns[0] == turns[1]:  # among extrema of one sign, order makes no difference
             due[:count].sort()
         for i in range(count):
             zone = zones[due[i]]
-            if zone.area != bucket // 2:
+            if zone.area != bucket // 2 or not _is_extremum(zone):
                 continue  # a neighbour has merged with it since
             granule, level = granules[removed], zone.level
             granule.state, granule.area = zone.state, zone.area
             root = remove_extremum(graph, np.int64(due[i]), size + removed, scratch)
             granule.amplitude = level - zones[root].level
             removed += 1
-            queued = _enqueue(zones[root], root, turns, newest, entries, queued)
+            queue[queued] = root
+            queued += _is_extremum(zones[root])
     return removed
 
 
 @kernel
-def _enqueue(
-    zone: Any, root: int, turns: tuple[int, int], newest: Ints, entries: Ints, queued: int
-) -> int:
-    """Queue a zone if it is an extremum within the buckets' range."""
-    bucket = 2 * zone.area + (turns[1] if zone.higher else turns[0])
-    if (zone.area > 0) & ((zone.higher == 0) != (zone.lower == 0)) & (bucket < len(newest)):
-        entries[queued, 0], entries[queued, 1], newest[bucket] = root, newest[bucket], queued
-        queued += 1
-    return queued
+def _is_extremum(zone: Any) -> bool:
+    return (zone.area > 0) & ((zone.higher == 0) != (zone.lower == 0))
 
 
 @kernel

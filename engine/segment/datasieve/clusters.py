@@ -19,7 +19,7 @@ def to_yuv(rgb: Doubles) -> Doubles:
 def luminance(pixels: Pixels) -> Bytes:
     """Equation 2, rounded to the grey levels that a sieve works on."""
     red, green, blue = (pixels[..., band].astype(np.uint16) for band in range(3))
-    return ((3 * red + 6 * green + blue + 5) // 10).astype(np.uint8)
+    return ((3 * red + 6 * green + blue + 5) // 10).astype(np.uint8, order="C")
 
 
 def cluster_seeds(colours: Doubles, areas: Doubles, clusters: int) -> Ints:
