@@ -1,0 +1,47 @@
+"""What the watershed paper's rivals share (its section 5): the 14 features, and area weights."""
+
+import numpy as np
+from scipy import ndimage
+
+from engine.arrays import Labels, Pixels
+from engine.features.region_statistics import GRID, region_features
+from engine.methods.base import Description, Method
+from engine.outline import resample
+from engine.resize import resize
+from engine.signature import Grid
+
+SEGMENTATION_SIZE = 192
+_MOST_REGIONS = 256
+
+
+class Segmenter(Method, frozen=True):
+    """A method that differs from `watershed` only in its regions and their weights."""
+
+    @property
+    def grid(self) -> Grid:
+        return GRID
+
+    def segment(self, pixels: Pixels) -> Labels:
+        """Number the regions of a picture no longer than `SEGMENTATION_SIZE`."""
+        raise NotImplementedError
+
+    def describe(self, pixels: Pixels) -> Description:
+        height, width, _ = pixels.shape
+        small = resize(pixels, min(SEGMENTATION_SIZE, max(height, width)))
+        labels = resample(absorb_small(self.segment(small)), height, width)
+        areas = np.bincount(labels.ravel())
+        return Description(GRID.quantise(areas, region_features(pixels, labels)), labels)
+
+
+def absorb_small(labels: Labels, least_area: float = 1) -> Labels:
+    """Keep the largest regions, numbered with no gaps; other pixels join the nearest of them."""
+    areas = np.bincount(labels.ravel())
+    largest = np.argsort(-areas, kind="stable")[:_MOST_REGIONS]
+    kept = largest[areas[largest] >= min(least_area, areas.max())]
+    numbers = np.full(len(areas), -1, np.int32)
+    numbers[kept] = np.arange(len(kept))
+    labels = numbers[labels]
+    nearest = ndimage.distance_transform_edt(
+        labels < 0, return_distances=False, return_indices=True
+    )
+    return labels[tuple(nearest)]
