@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -49,6 +50,6 @@ class Catalog:
         self._environment = current = environment(self.folder)
         try:
             with current.reading() as transaction:
-                yield View(current, transaction)
+                yield View(current, weakref.proxy(transaction))  # so that none outlives its block
         except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
             raise damaged(self.folder, error) from None

@@ -49,6 +49,8 @@ class Edit(View):
 
     def move(self, record: Record, file: File) -> None:
         """Note that an image's content is now in this file, which may be the same one touched."""
+        if self.record(record.id) != record:
+            return  # overtaken by another change
         self._unplace(record)
         root, relative, size, mtime_ns, _ = file
         self._place(
@@ -116,12 +118,12 @@ class Edit(View):
         for method, ids in self._changed.items():
             key = keys.change(self.header.slots[method], self.header.sequence)
             self._put("changes", key, b"".join(keys.of_ids(ids)))
-        if (header := _encode(self.header)) != self._get("meta", keys.HEADER):
+        if (header := _encode(self.header)) != self.get("meta", keys.HEADER):
             self._put("meta", keys.HEADER, header)
 
     def _place(self, record: Record, file: File) -> None:
         folder, name = os.path.split(record.relative)
-        number = self._folder_number(record.root, folder)
+        number = self.folder_number(record.root, folder)
         if not number:
             number = self.header.last_folder = self.header.last_folder + 1
             self._put("folders", keys.folder(record.root, folder), keys.number(number) + folder)
@@ -135,7 +137,7 @@ class Edit(View):
         # When two files swap names, the path is the other's already.
         if self.id_in(record.root, record.relative) == record.id:
             folder, name = os.path.split(record.relative)
-            self._delete("paths", keys.name(self._folder_number(record.root, folder), name))
+            self._delete("paths", keys.name(self.folder_number(record.root, folder), name))
 
     def _drop_content(self, record: Record) -> None:
         key = keys.number(record.id)
@@ -149,7 +151,7 @@ class Edit(View):
     def _chunk(self, id: int) -> np.ndarray:
         number = id // attributes.CHUNK_ROWS
         if number not in self._chunks:
-            stored = self._get("attributes", keys.number(number))
+            stored = self.get("attributes", keys.number(number))
             empty = attributes.CHUNK_ROWS * attributes.ROW.itemsize
             self._chunks[number] = np.frombuffer(bytearray(stored or empty), attributes.ROW)
         return self._chunks[number]

@@ -35,23 +35,41 @@ class Environment:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.pid = os.getpid()
         self.cache: dict[str, Any] = {}
         lock = folder / LOCK_FILE
         needed = (folder / DATA_FILE, lock if lock.exists() else folder)
         self.writable = all(os.access(path, os.W_OK) for path in needed)
+        self._open()
+
+    def follow_fork(self) -> None:
+        """In a forked child, trade the parent's handle for one of our own.
+
+        The old one is dropped, never closed: closing would unregister the parent's readers. If a
+        transaction that crossed the fork keeps it alive, it has to serve us too.
+        """
+        if self._pid != os.getpid():
+            inherited = weakref.ref(self.lmdb)
+            del self.lmdb
+            if alive := inherited():
+                self.lmdb, self._pid = alive, os.getpid()
+            else:
+                self._open()
+
+    def _open(self) -> None:
+        self._pid = os.getpid()
         try:
             self.lmdb = lmdb.open(
-                str(folder),
+                str(self.folder),
                 readonly=not self.writable,
                 lock=self.writable,
                 create=False,
                 readahead=False,
                 max_readers=1024,
+                max_spare_txns=0,  # a spare one would cross a fork
                 **_OPTIONS,
             )
         except lmdb.Error as error:
-            raise damaged(folder, error) from None
+            raise damaged(self.folder, error) from None
         try:
             self._open_tables()
         except BaseException:
@@ -95,7 +113,9 @@ class Environment:
         return contextlib.nullcontext() if self.writable else _locked(self.folder, fcntl.LOCK_SH)
 
 
-_open: weakref.WeakValueDictionary[tuple[int, int], Environment] = weakref.WeakValueDictionary()
+_environments: weakref.WeakValueDictionary[tuple[int, int], Environment] = (
+    weakref.WeakValueDictionary()
+)
 _opening = threading.Lock()
 os.register_at_fork(
     before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release
@@ -114,12 +134,10 @@ def environment(folder: Path) -> Environment:
         raise damaged(folder, f"{DATA_FILE} is empty")
     identity = (status.st_dev, status.st_ino)
     with _opening:
-        found = _open.get(identity)
-        if found is not None and found.pid != os.getpid():
-            found.lmdb.close()
-            found = None
+        found = _environments.get(identity)
         if found is None:
-            found = _open[identity] = Environment(folder)
+            found = _environments[identity] = Environment(folder)
+        found.follow_fork()
         return found
 
 

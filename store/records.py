@@ -15,6 +15,7 @@ class Root(msgspec.Struct, frozen=True):
     id: int
     path: bytes  # absolute, with links resolved
     exclude: tuple[bytes, ...] = ()
+    mounts: tuple[bytes, ...] = ()  # sub-folders that were drives of their own
     skipped: dict[bytes, int] = {}  # files of kinds that are not read, by extension
 
 
@@ -116,7 +117,7 @@ class Header(msgspec.Struct):
 
 
 def stamp(root: int, relative: bytes, size: int, mtime_ns: int, ctime_ns: int) -> int:
-    """One number for a file's place and state. Only `ctime` betrays a tool that restores `mtime`."""
+    """One number for a file's place and state. `ctime` betrays a tool that restores `mtime`."""
     return xxhash.xxh3_64_intdigest(b"%d %d %d %b" % (size, mtime_ns, ctime_ns, relative), root)
 
 

@@ -43,7 +43,7 @@ class View:
 
     @functools.cached_property
     def header(self) -> Header:
-        return _decode_header(self._get("meta", keys.HEADER) or b"")
+        return _decode_header(self.get("meta", keys.HEADER) or b"")
 
     @property
     def index_id(self) -> str:
@@ -51,7 +51,7 @@ class View:
         return self.header.index_id
 
     def count(self) -> int:
-        return self._entries("records")
+        return self.entries("records")
 
     def last_id(self) -> int:
         """The highest id ever given."""
@@ -65,7 +65,7 @@ class View:
 
     def covered(self, method: str) -> int:
         """How many images have a signature of this method."""
-        return self._entries(self._table("signatures", method)) if method in self.methods() else 0
+        return self.entries(self._table("signatures", method)) if method in self.methods() else 0
 
     def failures(self) -> list[Failure]:
         found = [msgspec.msgpack.decode(value, type=Failure) for _, value in self._scan("failures")]
@@ -106,13 +106,17 @@ class View:
 
     def id_in(self, root: int, relative: bytes) -> int | None:
         folder, _, name = relative.rpartition(b"/")
-        stored = self._get("paths", keys.name(self._folder_number(root, folder), name))
+        stored = self.get("paths", keys.name(self.folder_number(root, folder), name))
         return int.from_bytes(stored) if stored else None
 
     def ids_with(self, digest: bytes) -> list[int]:
         """The images whose files have this content."""
-        ids = [int.from_bytes(key[-4:]) for key, _ in self._scan("digests", keys.digest(digest))]
-        return [id for id in ids if (record := self.record(id)) and record.digest == digest]
+        return [record.id for record in self.records_with(digest)]
+
+    def records_with(self, digest: bytes) -> Iterator[Record]:
+        for key, _ in self._scan("digests", keys.digest(digest)):
+            if (record := self.record(int.from_bytes(key[-4:]))) and record.digest == digest:
+                yield record
 
     def thumbnail(self, id: int) -> bytes | None:
         return self._of_image("thumbnails", id)
@@ -157,7 +161,7 @@ class View:
 
     def snapshot(self, method: str) -> Snapshot | None:
         slot = self.header.slots.get(method)
-        stored = None if slot is None else self._get("meta", keys.snapshot(slot))
+        stored = None if slot is None else self.get("meta", keys.snapshot(slot))
         return msgspec.msgpack.decode(stored, type=Snapshot) if stored else None
 
     # Filters
@@ -194,32 +198,41 @@ class View:
             self._environment.cache["columns"] = self.revision, columns
         return columns
 
+    def within(self, root: int, top: bytes = b"") -> Ids:
+        """The sorted ids of a root's own images in and under one of its folders."""
+        return np.flatnonzero(self._folders([(root, top)])[self.columns()["folder"]])
+
     def _folders_under(self, folder: bytes) -> NDArray[np.bool_]:
+        tops = [
+            (root.id, b"" if beneath(folder, root.path) is not None else beneath(root.path, folder))
+            for root in self.roots()
+        ]
+        return self._folders([(root, top) for root, top in tops if top is not None])
+
+    def _folders(self, subtrees: list[tuple[int, bytes]]) -> NDArray[np.bool_]:
+        """For each folder's number, whether it lies in one of the subtrees."""
         inside = np.zeros(self.header.last_folder + 1, bool)
-        for root in self.roots():
-            holds_root = beneath(folder, root.path) is not None
-            top = b"" if holds_root else beneath(root.path, folder)
-            if top is not None:
-                for _, value in self._scan("folders", keys.subtree(root.id, top)):
-                    inside[int.from_bytes(value[:4])] = beneath(top, value[4:]) is not None
+        for root, top in subtrees:
+            for _, value in self._scan("folders", keys.subtree(root, top)):
+                inside[int.from_bytes(value[:4])] = beneath(top, value[4:]) is not None
         return inside
 
-    def _folder_number(self, root: int, folder: bytes) -> int:
+    def folder_number(self, root: int, folder: bytes) -> int:
         """Zero for a folder that has never held an image."""
-        return int.from_bytes((self._get("folders", keys.folder(root, folder)) or b"")[:4])
+        return int.from_bytes((self.get("folders", keys.folder(root, folder)) or b"")[:4])
 
     # Tables
 
     def _table(self, kind: str, method: str) -> str:
         return f"{kind}.{self.header.slots[method]}"
 
-    def _get(self, table: str, key: bytes) -> bytes | None:
+    def get(self, table: str, key: bytes) -> bytes | None:
         return self._transaction.get(key, db=self._tables[table])
 
     def _of_image(self, table: str, id: int) -> bytes | None:
-        return self._get(table, keys.number(id)) if 0 < id <= keys.MAX_ID else None
+        return self.get(table, keys.number(id)) if 0 < id <= keys.MAX_ID else None
 
-    def _entries(self, table: str) -> int:
+    def entries(self, table: str) -> int:
         return self._transaction.stat(self._tables[table])["entries"]
 
     def _cursor(self, table: str) -> lmdb.Cursor:

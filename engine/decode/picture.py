@@ -62,8 +62,8 @@ def decode(
         return _finish(image, size if draft else image.size, draft[1] if draft else None, long_side)
     except UnreadableImageError:
         raise
-    except MemoryError:
-        raise UnreadableImageError("there is not enough memory to decode it") from None
+    except MemoryError as error:
+        raise UnreadableImageError("there is not enough memory to decode it") from error
     except Exception as error:  # given a damaged file, decoders raise errors of every kind
         detail = " ".join(str(error).split()) or type(error).__name__
         raise UnreadableImageError(f"the picture is damaged or cut short ({detail})") from error

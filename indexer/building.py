@@ -1,0 +1,146 @@
+"""A build: scan, recognise known content, describe the rest, publish."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from engine.errors import BadRequestError, LookalikeError
+from indexer import shortlists
+from indexer.batch import Batch
+from indexer.choice import choose_methods, parse_method
+from indexer.description import Description
+from indexer.recognition import Recognition
+from indexer.report import Listener, Report
+from indexer.scan import Scope
+from indexer.scopes import choose_scopes, resolve
+from indexer.survey import Survey
+from indexer.workers import StartError, Workers, choose_workers
+from store.catalog import index_folder
+from store.edit import Edit
+from store.environment import DATA_FILE
+from store.view import AnyPath
+from store.writer import Writer
+
+Item = TypeVar("Item", str, AnyPath)
+
+
+def build(
+    folders: AnyPath | Iterable[AnyPath] = (),
+    index: str | os.PathLike[str] | None = None,
+    *,
+    methods: str | Iterable[str] = (),
+    jobs: int | None = None,
+    exclude: str | Iterable[str] = (),
+    scheduler: str | None = None,
+    retry: bool = False,
+    listener: Listener | None = None,
+) -> Report:
+    """Bring an index up to date with some folders or, given none, with all that it knows.
+
+    `methods` are names, or "name:key=value,...", to hold besides those that the index has.
+    `exclude` globs are remembered. `scheduler` is the address of a Dask cluster to use instead of
+    `jobs` local processes. `retry` tries failed files again although they have not changed.
+    """
+    listener = listener or Listener()
+    request = Request(folders, index, methods, exclude)
+    with choose_workers(jobs, scheduler, listener) as workers, Writer.open(index) as writer:
+        return request.run(writer, workers, listener, retry=retry)
+
+
+class Request:
+    """What a build is asked to do, checked before anything is written."""
+
+    def __init__(
+        self,
+        folders: AnyPath | Iterable[AnyPath],
+        index: str | os.PathLike[str] | None,
+        methods: str | Iterable[str],
+        exclude: str | Iterable[str],
+    ) -> None:
+        paths = [resolve(folder) for folder in listed(folders)]
+        self.folders = [path for path in paths if os.path.isdir(path)]
+        self.missing = [os.fsdecode(path) for path in paths if path not in self.folders]
+        self.methods, self.exclude = listed(methods), _listed(exclude)
+        if self.missing and not self.folders:
+            raise LookalikeError(missing_message(self.missing))
+        if not paths and not (index_folder(index) / DATA_FILE).exists():
+            raise BadRequestError(f"there is no index in {index_folder(index)}: name a folder")
+        for text in self.methods:
+            parse_method(text)
+
+    def run(
+        self,
+        writer: Writer,
+        workers: Workers,
+        listener: Listener,
+        *,
+        retry: bool = False,
+        settle: float = 0,
+    ) -> Report:
+        with writer.catalog.read() as view:
+            recorded = view.methods()
+            folders = self.folders or [root.path for root in view.roots()]
+        if not folders:
+            raise BadRequestError(f"the index in {writer.catalog.folder} knows no folder: name one")
+        methods = choose_methods(recorded, self.methods)
+        with writer.edit() as edit:
+            scopes = choose_scopes(edit, folders, self.exclude)
+            for name, record in methods.items():
+                edit.add_method(name, record)
+        try:
+            report = update(writer, scopes, workers, listener, retry=retry, settle=settle)
+        except StartError:
+            # A method that cannot run here must not be left to fail every later build.
+            with writer.edit() as edit:
+                for name in methods.keys() - recorded.keys():
+                    if not edit.covered(name):
+                        edit.drop_method(name)
+            raise
+        report.missing = self.missing
+        if self.missing:
+            report.warnings.append(missing_message(self.missing))
+            listener.warn(report.warnings[-1])
+        listener.finish(report)
+        return report
+
+
+def update(
+    writer: Writer,
+    scopes: Sequence[Scope],
+    workers: Workers,
+    listener: Listener,
+    *,
+    retry: bool = False,
+    settle: float = 0,
+) -> Report:
+    """Make the index agree with the files in some scopes."""
+    with writer.catalog.read() as view:
+        workers.use(view.methods())
+    survey = Survey(writer.catalog, scopes, listener, retry)
+    report = Report(0, 0, 0, 0, survey.unchanged, [], survey.still_failed, warnings=survey.warnings)
+    report.skipped = {os.fsdecode(kind): count for kind, count in survey.skipped.most_common()}
+    for warning in survey.warnings:
+        listener.warn(warning)
+
+    batch = Batch(writer)
+    for root in survey.roots:
+        batch.add(Edit.update_root, root)
+    for failure in survey.obsolete:
+        batch.add(Edit.drop_failure, failure.root, failure.relative)
+    recognition = Recognition(batch, survey, report, listener)
+    files = recognition.settle()
+    batch.total = len(files)
+    batch.commit()
+    Description(batch, workers, report, listener).run(files, recognition, settle)
+    shortlists.refresh(writer, final=True)
+    return report
+
+
+def missing_message(folders: Sequence[str]) -> str:
+    names = ", ".join(map(repr, folders))
+    return f"no such folder: {names}; nothing was removed. Check the name, or mount its drive"
+
+
+def listed(value: Item | Iterable[Item] | None) -> list[Item]:
+    """Take one name where several may be given."""
+    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value or ())  # type: ignore[list-item]

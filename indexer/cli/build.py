@@ -1,0 +1,25 @@
+"""`lookalike build`."""
+
+import contextlib
+import sys
+from typing import Any
+
+import click
+
+import indexer
+from indexer.cli._building import Terminal, build_options
+
+
+@click.command("build")
+@build_options
+@click.option("--retry", is_flag=True, help="Try failed files again, although unchanged.")
+def command(as_json: bool, **options: Any) -> None:
+    """Index folders, or bring the index up to date.
+
+    Only what was added, changed or deleted is handled. With no FOLDER, all the folders that the
+    index knows are updated. It is safe to interrupt, and to search meanwhile.
+    """
+    with contextlib.closing(Terminal(as_json)) as terminal:
+        report = indexer.build(**options, listener=terminal)
+    if report.missing:
+        sys.exit(1)
