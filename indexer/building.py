@@ -60,7 +60,7 @@ class Request:
         paths = [resolve(folder) for folder in listed(folders)]
         self.folders = [path for path in paths if os.path.isdir(path)]
         self.missing = [os.fsdecode(path) for path in paths if path not in self.folders]
-        self.methods, self.exclude = listed(methods), _listed(exclude)
+        self.methods, self.exclude = listed(methods), listed(exclude)
         if self.missing and not self.folders:
             raise LookalikeError(missing_message(self.missing))
         if not paths and not (index_folder(index) / DATA_FILE).exists():
@@ -143,4 +143,4 @@ def missing_message(folders: Sequence[str]) -> str:
 
 def listed(value: Item | Iterable[Item] | None) -> list[Item]:
     """Take one name where several may be given."""
-    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value or ())  # type: ignore[list-item]
+    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value or ())

@@ -39,7 +39,7 @@ def open_unchanged(path: bytes, size: int, mtime_ns: int) -> Iterator[BufferedRe
 def digest_of(file: BufferedReader | BytesIO) -> bytes:
     """Identify a file's content."""
     file.seek(0)
-    return hashlib.file_digest(file, xxhash.xxh3_128).digest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, xxhash.xxh3_128).digest()
 
 
 def digest_at(path: bytes, size: int, mtime_ns: int) -> bytes | None:

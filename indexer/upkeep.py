@@ -38,7 +38,7 @@ def relocate(old: AnyPath, new: AnyPath, index: str | os.PathLike[str] | None = 
         for root in moved:
             if root.path in staying:
                 raise LookalikeError(
-                    f"{os.fsdecode(root.path)} is indexed already: `lookalike forget` one of the two"
+                    f"{os.fsdecode(root.path)} is indexed already: forget it, or the old folder"
                 )
             _check_holds_its_images(edit, root)
             edit.update_root(root)

@@ -20,7 +20,7 @@ _encode = msgspec.msgpack.Encoder().encode
 class Edit(View):
     """Changes that commit together or not at all. Reads see them, except for `select`."""
 
-    def __init__(self, environment: Environment, transaction: lmdb.Transaction) -> None:
+    def __init__(self, environment: Environment, transaction: "lmdb.Transaction[bytes]") -> None:
         super().__init__(environment, transaction)
         self.revision -= 1  # the state that `columns` describes
         self._chunks: dict[int, np.ndarray] = {}
@@ -37,7 +37,8 @@ class Edit(View):
             self._drop_content(old)
         id = old.id if old else self.header.last_id
         key = keys.number(id)
-        self._place(Record(id, *file[:4], *content[:5]), file)
+        facts = content.digest, content.width, content.height, content.format, content.taken
+        self._place(Record(id, file.root, file.relative, file.size, file.mtime_ns, *facts), file)
         self._put("digests", keys.digest(content.digest) + key, b"")
         if content.thumbnail and not (old and self.thumbnail(id)):
             self._append("thumbnails", key, content.thumbnail)

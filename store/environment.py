@@ -33,6 +33,9 @@ _OPTIONS: dict[str, Any] = {"map_size": 1 << 40, "max_dbs": len(_TABLES), "mode"
 class Environment:
     """An open index, shared by every reader and writer in the process."""
 
+    handle: lmdb.Environment
+    _pid: int
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.cache: dict[str, Any] = {}
@@ -48,17 +51,17 @@ class Environment:
         transaction that crossed the fork keeps it alive, it has to serve us too.
         """
         if self._pid != os.getpid():
-            inherited = weakref.ref(self.lmdb)
-            del self.lmdb
+            inherited = weakref.ref(self.handle)
+            del self.handle
             if alive := inherited():
-                self.lmdb, self._pid = alive, os.getpid()
+                self.handle, self._pid = alive, os.getpid()
             else:
                 self._open()
 
     def _open(self) -> None:
         self._pid = os.getpid()
         try:
-            self.lmdb = lmdb.open(
+            self.handle = lmdb.open(
                 str(self.folder),
                 readonly=not self.writable,
                 lock=self.writable,
@@ -73,23 +76,23 @@ class Environment:
         try:
             self._open_tables()
         except BaseException:
-            self.lmdb.close()
+            self.handle.close()
             raise
 
     def _open_tables(self) -> None:
         try:
             if self.writable:
-                self.lmdb.reader_check()  # frees the places of readers that were killed
+                self.handle.reader_check()  # frees the places of readers that were killed
             with self._guard():
-                self._check_format(self.lmdb.open_db(b"meta", create=False))
+                self._check_format(self.handle.open_db(b"meta", create=False))
                 self.tables = {
-                    name: self.lmdb.open_db(name.encode(), create=False) for name in _TABLES
+                    name: self.handle.open_db(name.encode(), create=False) for name in _TABLES
                 }
         except (lmdb.Error, msgspec.DecodeError, KeyError) as error:
             raise damaged(self.folder, error) from None
 
     def _check_format(self, meta: Any) -> None:
-        with self.lmdb.begin(meta) as transaction:
+        with self.handle.begin(meta) as transaction:
             found = msgspec.msgpack.decode(transaction.get(keys.HEADER) or b"")["format"]
         if found > FORMAT:
             raise LookalikeError(
@@ -98,14 +101,14 @@ class Environment:
             )
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[lmdb.Transaction]:
-        with self._guard(), self.lmdb.begin() as transaction:
+    def reading(self) -> Iterator["lmdb.Transaction[bytes]"]:
+        with self._guard(), self.handle.begin() as transaction:
             yield transaction
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[lmdb.Transaction]:
-        self.lmdb.reader_check()
-        with _locked(self.folder, fcntl.LOCK_EX), self.lmdb.begin(write=True) as transaction:
+    def writing(self) -> Iterator["lmdb.Transaction[bytes]"]:
+        self.handle.reader_check()
+        with _locked(self.folder, fcntl.LOCK_EX), self.handle.begin(write=True) as transaction:
             yield transaction
 
     def _guard(self) -> contextlib.AbstractContextManager[None]:

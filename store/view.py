@@ -35,7 +35,7 @@ _decode_record = msgspec.msgpack.Decoder(Record).decode
 class View:
     """One consistent state of the index. What it returns stays valid after it is closed."""
 
-    def __init__(self, environment: Environment, transaction: lmdb.Transaction) -> None:
+    def __init__(self, environment: Environment, transaction: "lmdb.Transaction[bytes]") -> None:
         self._environment = environment
         self._tables = environment.tables
         self._transaction = transaction
@@ -235,7 +235,7 @@ class View:
     def entries(self, table: str) -> int:
         return self._transaction.stat(self._tables[table])["entries"]
 
-    def _cursor(self, table: str) -> lmdb.Cursor:
+    def _cursor(self, table: str) -> "lmdb.Cursor[bytes]":
         return self._transaction.cursor(self._tables[table])
 
     def _scan(

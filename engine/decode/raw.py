@@ -51,7 +51,7 @@ def open_preview(file: IO[bytes]) -> Image.Image | None:
 
     file.seek(0)
     try:
-        negative = rawpy.imread(file)
+        negative = rawpy.imread(io.BytesIO(file.read()))
     except rawpy.LibRawFileUnsupportedError:
         return None
     with negative:

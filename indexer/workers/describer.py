@@ -18,6 +18,8 @@ from store.records import Content, MethodRecord
 
 LARGE_PICTURE = 25_000_000  # pixels
 
+_Regions = dict[str, tuple[bytes, bytes]]
+
 # There is a worker on every core already.
 pillow_heif.options.DECODE_THREADS = AvifImagePlugin.DEFAULT_MAX_THREADS = 1
 
@@ -40,7 +42,7 @@ class Describer:
 
     def describe(self, tasks: Sequence[Task]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        decoded: list[tuple[Task, Picture, dict[str, tuple[bytes, bytes]]]] = []
+        decoded: list[tuple[Task, Picture, _Regions]] = []
         for task in tasks:
             try:
                 picture, digest = self._read(task)
@@ -51,7 +53,8 @@ class Describer:
             except UnreadableImageError as error:
                 outcomes.append(Unreadable(str(error), lasting=not _is_passing(error.__cause__)))
             else:
-                decoded.append((task, picture, regions := {}))
+                regions: _Regions = {}
+                decoded.append((task, picture, regions))
                 facts = picture.width, picture.height, picture.format, picture.taken
                 outcomes.append(Content(digest, *facts, encode_jpeg(picture.pixels), regions))
 
