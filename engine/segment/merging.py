@@ -1,0 +1,123 @@
+"""A hierarchy over watershed basins: neighbours merge in the order that adds least variance."""
+
+import numpy as np
+
+from engine.arrays import Doubles, Floats, Ints, Labels
+from engine.jit import kernel
+from engine.segment.basins import watershed
+from engine.segment.graph import find_contours, region_sums
+from engine.segment.union_find import find_root
+
+# Each round may merge this share of the surplus regions: near to one at a time, at a fraction of
+# the cost of a priority queue.
+_PACE = 0.4
+
+
+def merged_basins(bands: Floats, count: int) -> Labels:
+    """Divide bands (n, height, width) into `count` connected regions, or all that differ."""
+    relief = _gradient(bands)
+    labels, minima = watershed(relief)
+    contours = find_contours(labels, len(minima), relief)
+    areas, sums = region_sums(labels, len(minima), bands)
+    return _merge(contours.first, contours.second, areas, sums, count).take(labels)
+
+
+@kernel
+def _gradient(bands: Floats) -> Floats:
+    """The squared magnitude of central differences, summed over the bands."""
+    _, height, width = bands.shape
+    relief = np.zeros((height, width), np.float32)
+    for band in bands:
+        for y in range(height):
+            above, below = band[max(y - 1, 0)], band[min(y + 1, height - 1)]
+            for x in range(width):
+                across = band[y, min(x + 1, width - 1)] - band[y, max(x - 1, 0)]
+                relief[y, x] += across * across + (below[x] - above[x]) * (below[x] - above[x])
+    return relief
+
+
+@kernel
+def _merge(first: Ints, second: Ints, areas: Doubles, sums: Doubles, count: int) -> Ints:
+    """Each basin's region. Overwrites its arguments."""
+    parent = np.empty(len(areas), np.int32)
+    for basin in range(len(parent)):
+        parent[basin] = basin
+    remaining, arcs = len(areas), len(first)
+    price, partner = np.empty(len(areas)), np.empty(len(areas), np.int32)
+    while remaining > 1:
+        arcs = _find_partners(first[:arcs], second[:arcs], parent, areas, sums, price, partner)
+        surplus = remaining - count
+        limit = _price_limit(price, partner, int(surplus * _PACE)) if surplus > 0 else 1e-3
+        before = remaining
+        for region in range(len(parent)):
+            other = partner[region]
+            if other > region and partner[other] == region and price[region] <= limit:
+                parent[other] = region
+                areas[region] += areas[other]
+                for band in range(sums.shape[1]):
+                    sums[region, band] += sums[other, band]
+                remaining -= 1
+        if remaining == before:
+            break
+    return _number_roots(parent)
+
+
+@kernel
+def _find_partners(
+    first: Ints,
+    second: Ints,
+    parent: Ints,
+    areas: Doubles,
+    sums: Doubles,
+    price: Doubles,
+    partner: Ints,
+) -> int:
+    """Note each region's cheapest neighbour. Keeps only the live arcs, and says how many."""
+    price[:], partner[:] = np.inf, -1
+    live = 0
+    for arc in range(len(first)):
+        a, b = find_root(parent, first[arc]), find_root(parent, second[arc])
+        if a == b:
+            continue
+        first[live], second[live] = a, b
+        live += 1
+        cost = _added_variance(areas, sums, a, b)
+        if cost < price[a]:
+            price[a], partner[a] = cost, b
+        if cost < price[b]:
+            price[b], partner[b] = cost, a
+    return live
+
+
+@kernel
+def _added_variance(areas: Doubles, sums: Doubles, a: int, b: int) -> float:
+    """Ward's criterion: the squared error that joining two regions would add."""
+    square = 0.0
+    for band in range(sums.shape[1]):
+        square += (sums[a, band] * areas[b] - sums[b, band] * areas[a]) ** 2
+    return square / (areas[a] * areas[b] * (areas[a] + areas[b]))
+
+
+@kernel
+def _price_limit(price: Doubles, partner: Ints, rank: int) -> float:
+    offers = np.empty(len(price))
+    count = 0
+    for region in range(len(price)):
+        if partner[region] > region and partner[partner[region]] == region:
+            offers[count] = price[region]
+            count += 1
+    return np.sort(offers[:count])[min(rank, count - 1) * 2 // 3]
+
+
+@kernel
+def _number_roots(parent: Ints) -> Ints:
+    """Number the sets from 0. A root must come before its members."""
+    numbers = np.empty_like(parent)
+    count = 0
+    for node in range(len(parent)):
+        if parent[node] == node:
+            numbers[node] = count
+            count += 1
+        else:
+            numbers[node] = numbers[parent[node]]
+    return numbers
