@@ -34,7 +34,7 @@ def _luminance_quantiles(luminances: Doubles, areas: Doubles, count: int) -> Int
     """Distinct seeds at equal steps of area from dark to light.
 
     The sum Hausdorff counts every cluster alike, so they must start where most of the seeds are.
-    Starts that seek out rare colours, as k-means++ does, retrieve much worse.
+    A start that seeks out rare colours retrieves worse.
     """
     order, steps = luminances.argsort(kind="stable"), np.arange(count)
     ranks = np.searchsorted(areas[order].cumsum(), (steps + 0.5) / count * areas.sum())

@@ -1,0 +1,31 @@
+"""Precision and recall (Iyer and Macleod's equations 11-12; Pratikakis et al.'s 24-25).
+
+`hits` says of each result of one query, best first, whether it is relevant.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.arrays import Doubles, Ids
+
+
+def precision(hits: NDArray[np.bool_], cutoffs: Sequence[int]) -> Doubles:
+    """The relevant share of the first k results, or of all if there are fewer, for each k."""
+    return _found(hits, cutoffs) / np.minimum(cutoffs, len(hits))
+
+
+def recall(hits: NDArray[np.bool_], cutoffs: Sequence[int], relevant: int) -> Doubles:
+    """The share of all the relevant images that is among the first k results, for each k."""
+    return _found(hits, cutoffs) / relevant
+
+
+def average_precision(hits: NDArray[np.bool_], relevant: int) -> float:
+    """The mean of the precision at each relevant image. One that is never found counts as 0."""
+    ranks = np.flatnonzero(hits) + 1
+    return float((np.arange(1, len(ranks) + 1) / ranks).sum() / relevant)
+
+
+def _found(hits: NDArray[np.bool_], cutoffs: Sequence[int]) -> Ids:
+    return np.searchsorted(np.flatnonzero(hits), cutoffs)
