@@ -33,8 +33,8 @@ _SHADES = (15, 50, 85)
 
 COLOUR_BINS = np.kron(linear_bins(_LIGHTNESS, _SHADES), _CHROMA_BINS)
 COLOUR_CENTRES = np.tile(_CHROMA_CENTRES, (len(_SHADES), 1))
-LIGHTNESS_CENTRES = (0, 25, 50, 75, 100)
-LIGHTNESS_BINS = linear_bins(_LIGHTNESS, LIGHTNESS_CENTRES)
+LIGHTNESS_CENTRES = np.linspace(0, 100, 5, dtype=np.float32)[:, None]
+LIGHTNESS_BINS = linear_bins(_LIGHTNESS, LIGHTNESS_CENTRES.ravel())
 
 
 def lightness_cells(colours: Ints) -> Ints:

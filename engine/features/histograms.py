@@ -4,8 +4,6 @@ A kernel gives each pixel the number of a fine cell, and a table shares each cel
 broad bins, so that a small change in a picture is a small change in its histograms.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,9 +17,9 @@ def region_histograms(labels: Labels, cells: Ints, table: Floats) -> Floats:
     return _count(resample(labels, *cells.shape), int(labels.max()) + 1, cells, table)
 
 
-def linear_bins(values: ArrayLike, knots: Sequence[float]) -> Floats:
+def linear_bins(values: ArrayLike, knots: ArrayLike) -> Floats:
     """A table (values, knots) that shares each value between the two knots around it."""
-    values = np.ravel(values)
+    values, knots = np.ravel(values), np.ravel(knots)
     shares = [np.interp(values, knots, one_hot) for one_hot in np.eye(len(knots))]
     return np.stack(shares, axis=1, dtype=np.float32)
 

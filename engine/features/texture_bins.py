@@ -11,39 +11,37 @@ from engine.jit import kernel
 
 _SLOPES = 17  # cells of a difference between 8-bit values, spaced as squares
 _ACROSS, _DOWN = np.meshgrid(np.arange(_SLOPES) ** 2, np.arange(_SLOPES) ** 2, indexing="ij")
-_STRENGTH = np.hypot(_ACROSS, _DOWN)
 _GRAINS = 33
 _GRAIN_BLOCK = 4
 _NOISE = 2  # a neighbour must be this much brighter to count
 _CONTRAST_STEP = 16
-_CONTRASTS = 13
+_CONTRASTS = 8
 
 
 def _gradient_bins() -> Floats:
     """Flat, then three strengths in five directions from level to upright."""
-    strengths = linear_bins(_STRENGTH, (0, 7, 22, 55))
-    directions = linear_bins(np.arctan2(_DOWN, _ACROSS), np.linspace(0, np.pi / 2, 5).tolist())
+    strengths = linear_bins(np.hypot(_ACROSS, _DOWN), (0, 7, 22, 55))
+    directions = linear_bins(np.arctan2(_DOWN, _ACROSS), np.linspace(0, np.pi / 2, 5))
     return np.hstack([strengths[:, :1], joint_bins(strengths[:, 1:], directions)])
 
 
 def _pattern_bins() -> Floats:
-    """Ojala's ten rotation-invariant uniform patterns, at three contrasts."""
+    """Ojala's ten rotation-invariant uniform patterns, faint and strong."""
     bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
     uniform = (bits != np.roll(bits, 1, axis=1)).sum(axis=1) <= 2
     patterns = np.eye(10, dtype=np.float32)[np.where(uniform, bits.sum(axis=1), 9)]
-    contrasts = linear_bins((np.arange(_CONTRASTS) + 0.5) * _CONTRAST_STEP, (12, 50, 150))
+    contrasts = linear_bins((np.arange(_CONTRASTS) + 0.5) * _CONTRAST_STEP, (16, 110))
     return np.kron(contrasts, patterns)
 
 
 GRADIENT_BINS = _gradient_bins()
-STRENGTH_BINS = linear_bins(_STRENGTH, (0, 4, 10, 22, 48, 100))
 PATTERN_BINS = _pattern_bins()
-GRAIN_BINS = linear_bins(np.linspace(-1, 1, _GRAINS), np.linspace(-1, 1, 7).tolist())
+GRAIN_BINS = linear_bins(np.linspace(-1, 1, _GRAINS), np.linspace(-1, 1, 9))
 
 
 @kernel
 def gradient_cells(plane: Bytes) -> Ints:
-    """Each pixel's row of `GRADIENT_BINS` and of `STRENGTH_BINS`."""
+    """Each pixel's row of `GRADIENT_BINS`."""
     cells = np.empty((plane.shape[0] - 2, plane.shape[1] - 2), np.int32)
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import msgspec
 
-from engine.arrays import Labels, Pixels
+from engine.arrays import Bytes, Floats, Labels, Pixels
 from engine.signature import Grid, Signature
 
 
@@ -34,3 +34,11 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def describe_many(self, pictures: Sequence[Pixels]) -> list[Description]:
         """Describe several pictures; a method that gains from batches overrides this."""
         return [self.describe(pixels) for pixels in pictures]
+
+    def describe_part(self, pixels: Pixels) -> list[Description]:
+        """Ways to read a picture that may be cut from a larger one. The best match counts."""
+        return [self.describe(pixels)]
+
+    def colours(self, codes: Bytes) -> Floats:
+        """The mean CIELAB colour (regions, 3) that each region's codes imply."""
+        raise NotImplementedError
