@@ -48,7 +48,7 @@ def is_litter(name: bytes) -> bool:
 
 def exclusion(patterns: Iterable[bytes]) -> re.Pattern[str] | None:
     """Matches "/" + a relative path if a pattern fits its end, or, starting with "/", all of it."""
-    globs = [text if text.startswith("/") else f"*/{text}" for text in map(os.fsdecode, patterns)]
+    globs = [text if text[0] in "/*" else f"*/{text}" for text in map(os.fsdecode, patterns)]
     return re.compile("|".join(map(fnmatch.translate, globs))) if globs else None
 
 
@@ -127,7 +127,7 @@ class Scan:
                         (self.outward_links if entry.is_symlink() else children).append(relative)
                 except OSError as error:
                     if error.errno not in _LEADS_NOWHERE and not entry.is_symlink():
-                        raise
+                        self.unreadable[prefix[:-1]] = f"{os.fsdecode(name)}: {error.strerror}"
 
     def _is_scanned(self, target: bytes) -> bool:
         """Whether a link's target is indexed under its own name."""

@@ -89,7 +89,7 @@ class Survey:
 
         kept = dict(scan.unreadable)
         for mount in set(root.mounts) - set(scan.mounts):
-            if beneath(top, mount) is not None and not is_online(Scope(root, mount).path):
+            if beneath(top, mount) is not None and self._is_unmounted(Scope(root, mount)):
                 kept[mount] = "its drive is not mounted"
         emptied = len(ids) and self._seen == seen_before and not scan.excluded
         if emptied and not (top and any(Scan(Scope(root), roots, index))):
@@ -138,8 +138,12 @@ class Survey:
             if self._seen % 1000 == 0:
                 self._listener.advance("Scanning", self._seen, None)
 
+    def _is_unmounted(self, drive: Scope) -> bool:
+        with self._catalog.read() as view:
+            return not is_online(drive.path) and len(view.within(drive.root.id, drive.top)) > 0
+
     def _warn_of(self, scope: Scope, reason: str, images: int) -> None:
-        message = f"passed over {os.fsdecode(scope.path)} ({reason})"
+        message = f"could not scan {os.fsdecode(scope.path)} ({reason})"
         if images:
             message += (
                 f", and kept its {images:,} indexed images: "

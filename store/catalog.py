@@ -29,8 +29,11 @@ __all__ = [
 def index_folder(path: str | os.PathLike[str] | None = None) -> Path:
     """The given folder, else `$LOOKALIKE_INDEX`, else one in the user's data folder."""
     chosen = path or os.environ.get("LOOKALIKE_INDEX")
-    folder = Path(chosen) if chosen else platformdirs.user_data_path("lookalike") / "index"
-    return folder.expanduser().absolute()
+    return Path(chosen).expanduser().absolute() if chosen else default_folder()
+
+
+def default_folder() -> Path:
+    return platformdirs.user_data_path("lookalike") / "index"
 
 
 class Catalog:

@@ -15,6 +15,7 @@ import msgspec
 
 from store import keys
 from store.errors import LookalikeError
+from store.lock import left_cleanly
 from store.records import Header
 
 FORMAT = 1
@@ -79,7 +80,19 @@ class Environment:
             self.handle.close()
             raise
 
+    def pad(self) -> None:
+        """Lengthen the file over trailing free pages, which LMDB may leave unwritten."""
+        if self.writable and (self.folder / DATA_FILE).stat().st_size < self._extent():
+            os.truncate(self.folder / DATA_FILE, self._extent())
+
+    def _extent(self) -> int:
+        return (self.handle.info()["last_pgno"] + 1) * self.handle.stat()["psize"]
+
     def _open_tables(self) -> None:
+        # Reading past the end of a mapped file kills the process. Only a writer's exit pads it.
+        extent = self._extent()
+        if left_cleanly(self.folder) and (self.folder / DATA_FILE).stat().st_size < extent:
+            raise damaged(self.folder, f"{DATA_FILE} is cut short")
         try:
             if self.writable:
                 self.handle.reader_check()  # frees the places of readers that were killed

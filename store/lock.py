@@ -43,6 +43,7 @@ def writer_lock(folder: Path) -> Iterator[None]:
             file.truncate(0)
             os.write(file.fileno(), b"%d" % os.getpid())
             yield
+            file.truncate(0)
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)  # a forked child may share the descriptor
 
@@ -53,6 +54,12 @@ def holder(folder: Path) -> int | None:
         if not _try_lock(file.fileno(), fcntl.LOCK_SH):
             return int(file.read())
     return None
+
+
+def left_cleanly(folder: Path) -> bool:
+    """Whether the last writer has ended, and did so without an error."""
+    file = folder / WRITER_LOCK
+    return not file.exists() or file.stat().st_size == 0
 
 
 def refuse_network_drive(folder: Path) -> None:

@@ -15,7 +15,7 @@ from typing import Self
 
 import lmdb
 
-from store.catalog import Catalog, index_folder
+from store.catalog import Catalog, default_folder, index_folder
 from store.edit import Edit
 from store.environment import DATA_FILE, create, environment
 from store.errors import LookalikeError
@@ -42,11 +42,13 @@ class Writer:
         refuse_network_drive(folder)
         with contextlib.ExitStack() as stack:
             with _explained(folder):
-                folder.mkdir(parents=True, exist_ok=True)
+                private = folder == default_folder()  # it will hold thumbnails
+                folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
                 stack.enter_context(writer_lock(folder))
                 if not (folder / DATA_FILE).exists():
                     create(folder)
-            yield cls(Catalog(folder))
+            yield (writer := cls(Catalog(folder)))
+            writer._environment.pad()
 
     @contextlib.contextmanager
     def edit(self) -> Iterator[Edit]:

@@ -16,6 +16,7 @@ _MARKS = (
     (8, (b"CR\2\0",)),
 )
 _ORIENTATION_OF_FLIP = {3: 3, 5: 8, 6: 6}
+_PREVIEW = 1
 _PENTAX_COMPRESSION = 65535
 
 
@@ -35,7 +36,7 @@ def is_raw(file: IO[bytes]) -> bool:
     tags.load(file)
     return (
         ExifTags.Base.DNGVersion in tags
-        or (ExifTags.Base.Make in tags and ExifTags.Base.SubIFDs in tags)
+        or (ExifTags.Base.SubIFDs in tags and tags.get(ExifTags.Base.NewSubfileType) == _PREVIEW)
         or tags.get(ExifTags.Base.Compression) == _PENTAX_COMPRESSION
     )
 

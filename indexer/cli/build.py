@@ -19,7 +19,10 @@ def command(as_json: bool, **options: Any) -> None:
     Only what was added, changed or deleted is handled. With no FOLDER, all the folders that the
     index knows are updated. It is safe to interrupt, and to search meanwhile.
     """
-    with contextlib.closing(Terminal(as_json)) as terminal:
-        report = indexer.build(**options, listener=terminal)
+    try:
+        with contextlib.closing(Terminal(as_json)) as terminal:
+            report = indexer.build(**options, listener=terminal)
+    except KeyboardInterrupt:
+        raise click.ClickException("interrupted: build again to carry on from here") from None
     if report.missing:
         sys.exit(1)

@@ -1,0 +1,226 @@
+"""How fast, and in how much memory, an index is built and kept up to date.
+
+python -m benchmarks.indexing [appearance sieve watershed large workers archive writer]
+"""
+
+import contextlib
+import io
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PIL import Image
+from skimage import morphology, segmentation
+
+import indexer
+from benchmarks.common import DATA, WORK, photos, report, seconds
+from engine.decode import decode
+from engine.resize import WORKING_SIZE, fitted
+from store.records import Content, File, MethodRecord
+from store.writer import Writer
+
+HERE = WORK / "indexing"
+
+
+class Stopwatch(indexer.Listener):
+    """Times a build from its first described files to its end, which leaves out start-up."""
+
+    first: tuple[float, int] | None = None
+
+    def advance(self, stage: str, done: int, total: int | None) -> None:
+        if stage == "Indexing" and not self.first:
+            self.first = time.perf_counter(), done
+
+    def finish(self, report: indexer.Report) -> None:
+        assert self.first
+        assert not report.failed
+        self.each = (time.perf_counter() - self.first[0]) / (report.added - self.first[1])
+
+
+def fresh(name: str) -> Path:
+    shutil.rmtree(HERE / name, ignore_errors=True)
+    (HERE / name).mkdir(parents=True)
+    return HERE / name
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Make the writer and its worker share a core, so that the work of both is counted."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def build_time(folder: Path, method: str, jobs: int = 1) -> float:
+    """Seconds for each image, from file to committed record."""
+    stopwatch = Stopwatch()
+    indexer.build(folder, fresh("index"), methods=method, jobs=jobs, listener=stopwatch)
+    return stopwatch.each
+
+
+def against(method: str, name: str, rival: Callable[..., object], step: int, most: float) -> None:
+    pictures = [decode(path).pixels for path in photos("wang")[::step]]
+    rival(pictures[0])
+    with one_core():
+        ours = build_time(DATA / "wang", method)
+        theirs = seconds(lambda: [rival(pixels) for pixels in pictures]) / len(pictures)
+    beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms"
+    report(
+        f"{method} build for each image and core / {name}",
+        ours / theirs,
+        at_most=most,
+        beside=beside,
+    )
+
+
+def m_sieve(pixels: np.ndarray) -> np.ndarray:
+    grey = np.array(Image.fromarray(pixels).convert("L"))
+    for scale in range(1, 11):
+        grey = morphology.area_closing(morphology.area_opening(grey, scale + 1), scale + 1)
+    return grey
+
+
+def large() -> None:
+    """Camera-sized files: mosaics of 192 photos, which have a photo's detail in every part."""
+    folder, rng, tiles = fresh("large"), np.random.default_rng(0), photos("wang")
+    for number in range(40):
+        canvas = Image.new("RGB", (4000, 3000))
+        for corner in itertools.product(range(0, 4000, 250), range(0, 3000, 250)):
+            canvas.paste(Image.open(tiles[rng.integers(len(tiles))]), corner)
+        canvas.save(folder / f"{number}.jpg", quality=90)
+
+    def draft_all() -> None:
+        for path in folder.iterdir():
+            with Image.open(path) as image:
+                image.draft("RGB", fitted(image.size, WORKING_SIZE))
+                image.load()
+
+    with one_core():
+        ours = float(np.median([build_time(folder, "appearance") for _ in range(3)]))
+        theirs = seconds(draft_all, repeats=3) / 40
+    megabytes = np.mean([path.stat().st_size for path in folder.iterdir()]) / 1e6
+    beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.1f} ms, {megabytes:.1f} MB a file"
+    report(
+        "12-megapixel JPEG build / draft decode alone", ours / theirs, at_most=1.5, beside=beside
+    )
+
+
+def workers() -> None:
+    whole, each = {}, {}
+    for jobs in (1, 2):
+        start = time.perf_counter()
+        each[jobs] = build_time(DATA / "caltech", "appearance", jobs)
+        whole[jobs] = time.perf_counter() - start
+    rates = f"{1 / each[2]:.0f} against {1 / each[1]:.0f} images a second"
+    report("two workers / one, on caltech", each[1] / each[2], at_least=1.8, beside=rates)
+    times = f"{whole[2]:.1f} s against {whole[1]:.1f} s"
+    report("  with the workers' start-up", whole[1] / whole[2], at_least=1.8, beside=times)
+
+
+def archive() -> None:
+    """Archives of 10,000 and 100,000 files: copies of 1,000 small photos, 200 to a folder."""
+    originals = []
+    for path in photos("wang"):
+        Image.fromarray(decode(path, 96).pixels).save(buffer := io.BytesIO(), "JPEG")
+        originals.append(buffer.getvalue())
+    building, rescanning, adding = {}, {}, {}
+    for count in (10_000, 100_000):
+        folder, index = fresh("archive"), fresh("index")
+        for number in range(count):
+            path = folder / f"{number // 10_000}/trip {number // 200}/IMG_{number:06}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(originals[number % 1000])
+            if number == 999:
+                indexer.build(folder, index)
+        building[count] = peak_memory(folder, index)
+        rescanning[count] = peak_memory(folder, index)
+
+        bare = seconds(lambda: walk(folder), repeats=5)  # noqa: B023
+        rescan = seconds(lambda: indexer.build(folder, index), repeats=5)  # noqa: B023
+        times = []
+        for path in photos("holidays")[:3]:
+            shutil.copy(path, folder)
+            times.append(seconds(lambda: indexer.build(folder, index)))  # noqa: B023
+        adding[count] = float(np.median(times)) - rescan
+
+    beside = f"{rescan:.2f} s against {bare:.2f} s"
+    report("unchanged rescan of 100,000 / bare walk", rescan / bare, at_most=3, beside=beside)
+    small, big = adding.values()
+    beside = f"{big:.2f} s against {small:.2f} s, with a worker's start-up"
+    report("adding one photo, beyond the scan: at 100,000 / at 10,000", big / small, beside=beside)
+    for what, peaks in (("build", building), ("rescan", rescanning)):
+        small, big = peaks.values()
+        beside = f"{big / 1e6:.0f} MB against {small / 1e6:.0f} MB"
+        growth = (big - small) / 90_000
+        report(
+            f"{what}: bytes of memory for each further image", growth, at_most=300, beside=beside
+        )
+    fresh("archive")
+
+
+def walk(folder: str | Path) -> None:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                walk(entry.path)
+            else:
+                entry.stat()
+
+
+def peak_memory(folder: Path, index: Path) -> int:
+    """The most memory that a build's own process holds, not counting mapped files."""
+    command = [sys.executable, "-m", "indexer", "build", folder, "--index", index]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - memory.shared)
+        time.sleep(0.005)
+    assert process.returncode == 0
+    return peak
+
+
+def writer() -> None:
+    """The catalog alone, with signatures and outlines of the size of `appearance`'s."""
+    index, count, rng = fresh("index"), 100_000, np.random.default_rng(0)
+    regions = {"appearance": (rng.bytes(1300), rng.bytes(350))}
+    start = time.perf_counter()
+    with Writer.open(index) as held:
+        with held.edit() as edit:
+            edit.add_method("appearance", MethodRecord(1, {}))
+            root = edit.add_root(b"/photos")
+        for first in range(0, count, 1000):
+            with held.edit() as edit:
+                for number in range(first, first + 1000):
+                    name = b"2020/trip %d/IMG_%06d.jpg" % (number // 200, number)
+                    content = Content(rng.bytes(16), 4000, 3000, "jpeg", None, b"", regions)
+                    edit.put(File(root.id, name, 3_000_000, time.time_ns()), content)
+    report("writer alone, images a second", count / (time.perf_counter() - start), at_least=5000)
+    size = (index / "data.mdb").stat().st_blocks * 512 / count
+    report("  bytes of catalog for each, without thumbnails", size, beside="1,650 are regions")
+
+
+SECTIONS: dict[str, Callable[[], None]] = {
+    "appearance": lambda: against("appearance", "slic", segmentation.slic, 10, 1 / 5),
+    "sieve": lambda: against("sieve", "scikit-image's M-sieve", m_sieve, 100, 1 / 50),
+    "watershed": lambda: against("watershed", "felzenszwalb", segmentation.felzenszwalb, 20, 1),
+    "large": large,
+    "workers": workers,
+    "archive": archive,
+    "writer": writer,
+}
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or SECTIONS:
+        SECTIONS[section]()
+    shutil.rmtree(HERE, ignore_errors=True)

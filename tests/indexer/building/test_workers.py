@@ -1,0 +1,101 @@
+import os
+import textwrap
+import threading
+
+import psutil
+import pytest
+
+from engine.decode import MAX_PIXELS
+from engine.errors import LookalikeError
+from engine.status import status
+from indexer.files import FileChangedError, open_unchanged
+from indexer.workers.process import PixelBudget
+
+# Workers inherit our import path, and so run this first. A picture's side picks its fate.
+SABOTAGE = """
+    import os, signal, time
+    from PIL import PngImagePlugin
+    from engine.rivals.hsv import HsvHistogram
+
+    prepare, describe = PngImagePlugin.PngImageFile.load_prepare, HsvHistogram.describe
+
+    def load_prepare(image):
+        if image.width == 11:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if image.width == 12:
+            time.sleep(600)
+        prepare(image)
+
+    PngImagePlugin.PngImageFile.load_prepare = load_prepare
+    HsvHistogram.describe = lambda self, pixels: (1 / (len(pixels) - 13), describe(self, pixels))[1]
+"""
+
+
+@pytest.fixture
+def sabotage(tmp_path, monkeypatch):
+    def install(source):
+        (tmp_path / "sitecustomize.py").write_text(textwrap.dedent(source))
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return install
+
+
+def workers():
+    return [p for p in psutil.Process().children() if "indexer.workers.child" in p.cmdline()]
+
+
+def test_a_file_that_crashes_or_hangs_a_worker_costs_only_itself(archive, sabotage, monkeypatch):
+    sabotage(SABOTAGE)
+    monkeypatch.setattr("indexer.workers.process.PATIENCE", 1.5)
+    archive.fill(20)
+    for name, side in (("002", 11), ("009", 12), ("017", 13)):
+        archive.write(f"0/{name}.png", archive.picture(0, side=side))
+    report = archive.build(jobs=2)
+    assert report.added == 17
+    crashed, hung, raised = (failure.reason for failure in report.failed)
+    assert ("crashed" in crashed, "1.5 seconds" in hung, "ZeroDivision" in raised) == (True,) * 3
+    assert (archive.build().still_failed, workers()) == (3, [])
+
+
+def test_a_method_that_cannot_start_is_not_kept(archive, sabotage):
+    sabotage("from engine.rivals.hsv import HsvHistogram; HsvHistogram.describe = None")
+    archive.fill(1)
+    with pytest.raises(LookalikeError, match="cannot start"):
+        archive.build()
+    assert (status(archive.index).methods, status(archive.index).failed) == ([], [])
+
+
+def test_the_index_does_not_depend_on_the_number_of_workers(archive):
+    archive.fill(60)
+    archive.build(jobs=3)
+    archive.build(jobs=1, index=archive.folder / "other")
+    assert archive.dump() == archive.dump(archive.folder / "other")
+    assert list(archive.ids()) == sorted(archive.ids())
+
+
+def test_a_script_needs_no_main_guard(archive):
+    archive.fill(2)
+    script = f"import indexer; print(indexer.build({str(archive.root)!r}, methods='hsv').added)"
+    (archive.folder / "script.py").write_text(script)
+    assert archive.start(archive.folder / "script.py").communicate() == ("2\n", "")
+
+
+def test_large_pictures_wait_for_room():
+    budget = PixelBudget()
+    budget.hold("a", MAX_PIXELS // 2), budget.hold("b", MAX_PIXELS // 2)
+    (third := threading.Thread(target=budget.hold, args=["c", 2])).start()
+    third.join(0.05)
+    assert third.is_alive()
+    budget.hold("a", 0)
+    third.join(30)
+    assert not third.is_alive()
+
+
+def test_a_file_that_changes_under_a_reader_is_noticed(archive):
+    [path] = archive.fill(1)
+    seen = os.fsencode(path), path.stat().st_size, path.stat().st_mtime_ns
+    with pytest.raises(FileChangedError), open_unchanged(*seen):
+        path.write_bytes(b"other")
+    path.unlink(), os.mkfifo(path)
+    with pytest.raises(FileChangedError), open_unchanged(*seen):
+        pass
