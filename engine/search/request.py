@@ -22,7 +22,6 @@ Count = Annotated[int, Meta(ge=1, le=MAX_RESULTS)]
 Coordinate = Annotated[int, Meta(ge=-(10**6), le=10**6)]
 
 _LISTS = ("box", "regions", "colour", "format")
-_FORMAT_ALIASES = {"JPG": "JPEG", "JFIF": "JPEG", "TIF": "TIFF", "HEIF": "HEIC"}
 
 
 def _says(description: str) -> Meta:
@@ -156,7 +155,7 @@ def _explained(error: Exception, given: Mapping[str, Any]) -> BadRequestError:
 def _format(name: str) -> str:
     from engine.decode import FORMATS  # Pillow is slow to import
 
-    upper = name.upper().removeprefix(".")
-    if (found := _FORMAT_ALIASES.get(upper, upper)) not in FORMATS:
-        raise BadRequestError(f"unknown format {name!r}: choose from {', '.join(FORMATS).lower()}")
-    return found
+    for format, extensions in FORMATS.items():
+        if name.lower().removeprefix(".") in (format, *extensions.split()):
+            return format
+    raise BadRequestError(f"unknown format {name!r}: choose from {', '.join(FORMATS)}")
