@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import os
 from typing import TypeAlias
 
 import msgspec
+
+from store.records import Record
+from store.view import View
 
 Box: TypeAlias = tuple[int, int, int, int]  # x, y, width and height in the upright picture
 
@@ -21,6 +25,20 @@ class Image(msgspec.Struct, kw_only=True, omit_defaults=True):
     format: str
     date: datetime.datetime  # when it was taken, or else last modified
     version: str  # changes whenever the file's content does
+
+
+def image_of(view: View, record: Record) -> Image:
+    """Present a record of the catalog."""
+    return Image(
+        id=record.id,
+        path=os.fsdecode(view.path(record)),
+        width=record.width,
+        height=record.height,
+        size=record.size,
+        format=record.format,
+        date=record.date,
+        version=record.digest[:8].hex(),
+    )
 
 
 class Outline(msgspec.Struct):
