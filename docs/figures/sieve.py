@@ -8,17 +8,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from skimage import data
 
-from engine.arrays import Doubles
 from engine.methods.sieve import Sieve
 from engine.resize import WORKING_SIZE, resize
 from engine.segment.datasieve import ScaleTree, scale_tree, seed_nodes, sieve
-from engine.segment.datasieve.clusters import luminance, to_yuv
+from engine.segment.datasieve.clusters import luminance, to_rgb, to_yuv
 
 COARSE = 1000
-
-
-def to_rgb(yuv: Doubles) -> Doubles:
-    return (yuv @ np.linalg.inv(to_yuv(np.eye(3))) / 255).clip(0, 1)
 
 
 def draw_tree(axes: Axes, tree: ScaleTree) -> None:
@@ -39,7 +34,7 @@ def main() -> None:
     grey, method = luminance(photo), Sieve()
     seeds = seed_nodes(grey, method.scale)
     signature, labels = method.describe(photo)
-    colours = to_rgb(signature.features)
+    colours = (to_rgb(signature.features) / 255).clip(0, 1)
     on_seeds = (seeds >= 0)[..., None]
     pictures = {
         1: ("The photo", photo),

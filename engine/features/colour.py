@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.arrays import Floats, Pixels
+from engine.arrays import Doubles, Floats, Pixels
 from engine.jit import kernel
 
 _LEVELS = np.arange(256) / 255
@@ -24,6 +24,11 @@ _TABLES = (
 def to_lab(pixels: Pixels) -> Floats:
     """Planes (3, height, width) of L*, a* and b* under D65."""
     return _to_lab(np.require(pixels, requirements="CW"), *_TABLES)
+
+
+def colours_to_lab(rgb: Doubles) -> Floats:
+    """Rows of L*, a* and b*, for rows of R, G and B from 0 to 255."""
+    return to_lab(np.rint(rgb).clip(0, 255).astype(np.uint8)[None])[:, 0].T.copy()
 
 
 @kernel

@@ -12,7 +12,7 @@ from engine.arrays import Doubles, Floats
 
 SCALES = 1
 ORIENTATIONS = 4
-FREQUENCY_RANGE = (1 / 8, 1 / 2)
+FREQUENCY_RANGE = (1 / 16, 1 / 2)
 # The transform is periodic: a mirrored margin keeps each side from seeing the opposite one.
 _MARGIN = 12
 

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Doubles, Floats, Labels, Pixels
-from engine.features.colour import to_lab
+from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
+from engine.features.colour import colours_to_lab, to_lab
 from engine.features.gabor import texture_energies
 from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
 from engine.signature import Grid
 
-GRID = Grid(dimension=14, step=1 / 160)
+# Wide enough for any colour, and for all but synthetic textures.
+GRID = Grid(dimension=14, step=1 / 47, origin=(-2.3,) * 3 + (-2.0,) * 8 + (0.0,) * 3)
 
-BETA = 0.1
-TEXTURE_GAIN = 0.3
+BETA = 0.2
+# The gains on what a group of features has in common, and on how its members differ.
+COLOUR_GAINS = (0.7, 4.0)
+TEXTURE_GAINS = (0.3, 1.1)
 
 
 class Statistics(NamedTuple):
@@ -78,15 +81,27 @@ def ground_vectors(statistics: Statistics) -> Doubles:
 
     Roots give both texture moments one unit, and keep a few harsh edges from deciding a match.
     """
+    texture = np.hstack([statistics.texture_mean**0.5, statistics.texture_variance**0.25])
     return np.column_stack(
         [
-            statistics.colour,
-            TEXTURE_GAIN * statistics.texture_mean**0.5,
-            TEXTURE_GAIN * statistics.texture_variance**0.25,
+            _balanced(statistics.colour, *COLOUR_GAINS),
+            _balanced(texture, *TEXTURE_GAINS),
             BETA**0.5 * statistics.contrast,
             BETA**0.5 * statistics.centroid,
         ]
     )
+
+
+def implied_colours(codes: Bytes) -> Floats:
+    """Each region's mean colour in Lab, read back from its codes on `GRID`."""
+    scaled = codes[:, :3] * GRID.step + np.array(GRID.origin)[:3]
+    return colours_to_lab(255 * _balanced(scaled, *np.reciprocal(COLOUR_GAINS)))
+
+
+def _balanced(group: Doubles, common_gain: float, difference_gain: float) -> Doubles:
+    """Scale features that rise and fall together with the light, so that it does not drown them."""
+    common = group.mean(axis=1, keepdims=True)
+    return common_gain * common + difference_gain * (group - common)
 
 
 def _means(bands: np.ndarray, labels: Labels) -> Doubles:

@@ -5,11 +5,12 @@ from typing import Annotated, ClassVar
 import msgspec
 import numpy as np
 
-from engine.arrays import Doubles, Labels, Pixels
+from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
+from engine.features.colour import colours_to_lab
 from engine.methods.base import Description, Method
 from engine.resize import WORKING_SIZE
 from engine.segment.datasieve import Kind, seed_nodes
-from engine.segment.datasieve.clusters import cluster_seeds, luminance, spread, to_yuv
+from engine.segment.datasieve.clusters import cluster_seeds, luminance, spread, to_rgb, to_yuv
 from engine.signature import Grid
 
 _GRID = Grid(dimension=3, step=1, origin=(0, -128, -128))
@@ -39,6 +40,9 @@ class Sieve(Method, frozen=True):
         labels = np.append(members, np.int32(-1)).take(seeds)
         spread(labels, grey)
         return Description(self.grid.quantise(*_means(members, colours, areas)), labels)
+
+    def colours(self, codes: Bytes) -> Floats:
+        return colours_to_lab(to_rgb(codes + np.array(_GRID.origin)))
 
 
 def _means(

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from engine.arrays import Floats, Pixels
+from engine.arrays import Bytes, Floats, Pixels
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
-from engine.features.region_statistics import GRID, region_features
+from engine.features.region_statistics import GRID, implied_colours, region_features
 from engine.methods.base import Description, Method
 from engine.outline import resample
 from engine.resize import fitted
@@ -16,7 +16,7 @@ from engine.segment.multiscale import segment
 from engine.segment.multiscale.weighting import dcs_weights
 from engine.signature import Grid
 
-SEGMENTATION_SIZE = 192
+SEGMENTATION_SIZE = 256
 
 
 class Watershed(Method, frozen=True):
@@ -38,6 +38,9 @@ class Watershed(Method, frozen=True):
         return Description(
             GRID.quantise(weights, region_features(pixels, labels, energies)), labels
         )
+
+    def colours(self, codes: Bytes) -> Floats:
+        return implied_colours(codes)
 
 
 def reduced(planes: Floats) -> Floats:

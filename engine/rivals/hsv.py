@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from engine.arrays import Pixels
+from engine.arrays import Bytes, Floats, Pixels
+from engine.features.colour import to_lab
 from engine.methods.base import Description, Method
 from engine.signature import Grid
 
@@ -22,3 +23,9 @@ class HsvHistogram(Method, frozen=True):
         shares = np.bincount(bins.ravel(), minlength=self.grid.dimension) / bins.size
         signature = self.grid.quantise([1], [np.sqrt(shares)])
         return Description(signature, np.zeros(bins.shape, np.int32))
+
+    def colours(self, codes: Bytes) -> Floats:
+        centres = np.indices((8, 8, 8), np.uint8).reshape(3, 1, -1).T * 32 + 16
+        lab = to_lab(np.asarray(Image.fromarray(centres, "HSV").convert("RGB")))[..., 0]
+        shares = np.square(codes, dtype=np.float32)
+        return shares @ lab.T / shares.sum(axis=1, keepdims=True)

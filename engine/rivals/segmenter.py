@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from engine.arrays import Labels, Pixels
-from engine.features.region_statistics import GRID, region_features
+from engine.arrays import Bytes, Floats, Labels, Pixels
+from engine.features.region_statistics import GRID, implied_colours, region_features
 from engine.methods.base import Description, Method
 from engine.outline import resample
 from engine.resize import resize
@@ -31,6 +31,9 @@ class Segmenter(Method, frozen=True):
         labels = resample(absorb_small(self.segment(small)), height, width)
         areas = np.bincount(labels.ravel())
         return Description(GRID.quantise(areas, region_features(pixels, labels)), labels)
+
+    def colours(self, codes: Bytes) -> Floats:
+        return implied_colours(codes)
 
 
 def absorb_small(labels: Labels, least_area: float = 1) -> Labels:

@@ -16,6 +16,11 @@ def to_yuv(rgb: Doubles) -> Doubles:
     return np.column_stack([y, 0.5 * (blue - y), 0.624 * (red - y)])
 
 
+def to_rgb(yuv: Doubles) -> Doubles:
+    """The inverse of `to_yuv`."""
+    return yuv @ np.linalg.inv(to_yuv(np.eye(3)))
+
+
 def luminance(pixels: Pixels) -> Bytes:
     """Equation 2, rounded to the grey levels that a sieve works on."""
     red, green, blue = (pixels[..., band].astype(np.uint16) for band in range(3))

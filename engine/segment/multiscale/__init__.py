@@ -9,7 +9,7 @@ from engine.segment.multiscale.evaluation import best_level
 from engine.segment.multiscale.feature_space import choose_bands
 from engine.segment.multiscale.levels import Hierarchy, merge_by_saliency
 from engine.segment.multiscale.linking import link_scales
-from engine.segment.multiscale.saliency import saliency, value_contours
+from engine.segment.multiscale.saliency import saliency_measure, value_contours
 
 
 class Segmentation(NamedTuple):
@@ -34,6 +34,6 @@ def segment(lab: Floats, energies: Floats) -> Segmentation:
     relief, (basins, minima), _ = scales[0]
     contours = find_contours(basins, len(minima), relief)
     lifetime, dcs = value_contours(contours, scales)
-    hierarchy = merge_by_saliency(basins, contours, saliency(lifetime, dcs), lab)
+    hierarchy = merge_by_saliency(basins, contours, saliency_measure(lifetime, dcs), lab)
     regions = hierarchy.partition(best_level(hierarchy, basins, bands))
     return Segmentation(basins, contours, dcs, hierarchy, regions)

@@ -11,7 +11,7 @@ from engine.segment.multiscale.gradient import regularised_gradient
 CONTRAST_QUANTILE = 0.8
 LEAST_CONTRAST = 0.5  # keeps K positive in a picture that is mostly flat
 EPSILON = 0.2  # a band's |gradient| is taken as sqrt(|gradient|^2 + EPSILON^2)
-LOCALISATION_SCALE = 10.0
+LOCALISATION_SCALE = 20.0
 SCALE_RATIO = 2.0
 SCALES = 6
 STEPS_PER_SCALE = 3

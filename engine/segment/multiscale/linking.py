@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from engine.arrays import Floats, Ints
 from engine.segment.basins import Basins, watershed
 from engine.segment.multiscale.gradient import gradient_magnitude
@@ -20,7 +22,8 @@ def link_scales(stack: Iterable[Floats]) -> Iterator[Scale]:
     """Flood the gradient at each scale, and link its basins to those of the scale before."""
     finer = None
     for bands in stack:
-        relief = gradient_magnitude(bands)
+        # The root moves no watershed, but keeps harsh specks from outranking long outlines.
+        relief = np.sqrt(gradient_magnitude(bands))
         basins = watershed(relief)
         children = basins.minima if finer is None else finer.basins.minima[finer.ancestors]
         finer = Scale(relief, basins, parents(children, basins))

@@ -26,7 +26,7 @@ def value_contours(contours: Contours, scales: Iterable[Scale]) -> tuple[Ints, D
     return lifetime, dcs
 
 
-def saliency(lifetime: Ints, dcs: Doubles) -> Doubles:
+def saliency_measure(lifetime: Ints, dcs: Doubles) -> Doubles:
     """Equation 9: lifetime ranks the contours, and DCS ranks those of one lifetime."""
     greatest = np.zeros(lifetime.max(initial=0) + 1)
     np.maximum.at(greatest, lifetime, dcs)
