@@ -1,0 +1,122 @@
+"""`lookalike eval`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from engine.methods import METHODS, RIVALS
+from engine.metrics import METRICS
+from indexer.cli._building import Terminal
+from indexer.cli._common import echo_json, json_option, printable
+from indexer.evaluation.protocols import PROTOCOLS
+from indexer.evaluation.tables import Table, class_table, conditions, overall_tables
+from indexer.report import Report
+
+
+def _check_report(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    """Before the long run, not after it. The suffix keeps a slip from overwriting a photo."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"{path} must end in .html")
+    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise click.BadParameter(f"{path.parent} is not a folder that can be written to")
+    return path
+
+
+@click.command("eval")
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    metavar="NAME[:KEY=VALUE,...]",
+    help=f"Repeatable: {', '.join(METHODS | RIVALS)}. Default: appearance.",
+)
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help=f"Repeatable: {', '.join(METRICS)}. Default: each method's own.",
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(PROTOCOLS),
+    default="all",
+    help="The queries: all images (the default), ten or one of each class, or names ending in 00.",
+)
+@click.option("--seed", default=0, metavar="N", help="Draw other queries for `ten` and `one`.")
+@click.option("--exact", is_flag=True, help="Search without a shortlist.")
+@click.option("--expand", is_flag=True, help="Let the best results pull in their neighbours.")
+@click.option("--map/--no-map", "with_map", default=True, help="mAP ranks every image: it is slow.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=_check_report,
+    help="Also write a report with plots.",
+)
+@click.option("--jobs", type=int, metavar="N", help="Processes for indexing. Default: all cores.")
+@click.option(
+    "--index",
+    type=click.Path(path_type=Path),
+    help="Keep the index here, to use again. Default: a temporary one.",
+)
+@json_option
+def command(folder: Path, html: Path | None, as_json: bool, **options: Any) -> None:
+    """Score methods on a folder of classes.
+
+    Each sub-folder of FOLDER is a class, and a result is right if it is in the query's class.
+    """
+    from indexer.evaluation.experiment import Experiment
+
+    runs = []
+    with contextlib.closing(_Progress()) as progress:
+        for run in Experiment(folder, listener=progress, **options).runs():
+            progress.close()
+            runs.append(run)
+            if as_json:
+                echo_json(run)
+    if not as_json:
+        click.echo(conditions(runs[0]))
+        summary, *curves = overall_tables(runs)
+        for table in (class_table(runs), *curves, summary):  # the summary stays on the screen
+            _echo_table(table)
+    if html:
+        from indexer.evaluation.html import html_report
+
+        html.write_bytes(html_report(folder.resolve().name, runs))
+        click.echo(printable(f"Wrote {html}"), err=True)
+
+
+class _Progress(Terminal):
+    """Standard output is for the scores, so a build tells only of files that they leave out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._named: set[str] = set()
+
+    def finish(self, report: Report) -> None:
+        self.close()
+        messages = [f"left out {failure.path}: {failure.reason}" for failure in report.failed]
+        if report.still_failed and not self._named:
+            messages.append(f"unreadable files left out, as before: {report.still_failed:,}")
+        for message in messages:
+            if message not in self._named:
+                self._named.add(message)
+                self.warn(message)
+
+
+def _echo_table(table: Table) -> None:
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    click.secho(f"\n{table.title}", bold=True)
+    for row in rows:
+        cells = (
+            cell.ljust(width) if column < table.names else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        click.echo("  ".join(cells))

@@ -1,0 +1,1 @@
+"""Scores methods and metrics on a folder whose sub-folders are classes."""

@@ -1,0 +1,72 @@
+"""The indexes that an evaluation searches."""
+
+import os
+import time
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from engine.errors import BadRequestError
+from engine.methods import METHODS, load_method
+from indexer.building import build
+from indexer.choice import parse_method
+from indexer.evaluation.protocols import Truth
+from indexer.report import Listener
+from store.catalog import Catalog
+from store.environment import DATA_FILE
+
+
+class Indexed(NamedTuple):
+    """A method, and an up-to-date index that holds it."""
+
+    name: str
+    parameters: dict[str, Any]
+    index: Path
+    truth: Truth
+    seconds: float
+
+
+def index_method(
+    folder: Path, home: Path, spec: str, jobs: int | None, listener: Listener
+) -> Indexed:
+    """Index a folder with a method, given as "name" or "name:key=value,...".
+
+    An index holds one form of each method, and every build maintains them all. So only the
+    product's methods, plainly named, go in the index at `home`; the others get one each inside it.
+    """
+    name, settings = parse_method(spec)
+    index = home
+    if settings or name not in METHODS:
+        index = home / "eval" / quote(spelled(name, settings), safe=":=,")
+    exclude = [pattern for held in {home, index} for pattern in _exclusions(held, folder)]
+    start = time.perf_counter()
+    build(folder, index, methods=spec, jobs=jobs, exclude=exclude, listener=listener)
+    seconds = time.perf_counter() - start
+    with Catalog(index).read() as view:
+        paths = {record.id: PurePath(os.fsdecode(record.relative)) for record in view.records()}
+        return Indexed(name, view.methods()[name].parameters, index, Truth(paths), seconds)
+
+
+def spelled(name: str, parameters: dict[str, Any]) -> str:
+    """A method's name, with those of its parameters that differ from the defaults."""
+    defaults = msgspec.to_builtins(load_method(name))
+    given = msgspec.to_builtins(load_method(name, parameters))
+    changes = ",".join(f"{key}={value}" for key, value in given.items() if value != defaults[key])
+    return f"{name}:{changes}" if changes else name
+
+
+def _exclusions(index: Path, folder: Path) -> list[str]:
+    """What an index leaves out of the folder. Refuses an index that holds any other pictures."""
+    if not (index / DATA_FILE).exists():
+        return []
+    with Catalog(index).read() as view:
+        roots = view.roots()
+    for root in roots:
+        if root.path != os.fsencode(folder):
+            raise BadRequestError(
+                f"the index in {index} holds {os.fsdecode(root.path)}, not just {folder}: "
+                "give --index a new folder, or leave it out"
+            )
+    return [os.fsdecode(pattern) for root in roots for pattern in root.exclude]
