@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.arrays import Doubles, Floats, Labels
+from engine.arrays import Doubles, Floats, Ids, Ints, Labels
 from engine.jit import kernel
-from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
+from engine.segment.graph import Contours, find_contours, sum_over_neighbours
 from engine.segment.multiscale.levels import Hierarchy
 
 FEWEST_REGIONS = 20
@@ -14,7 +14,12 @@ MOST_REGIONS = 200
 def best_level(hierarchy: Hierarchy, basins: Labels, bands: Floats) -> int:
     """The number of regions in the admissible level of least contrast-homogeneity."""
     levels = admissible_levels(hierarchy)
-    return min(levels, key=lambda n: contrast_homogeneity(hierarchy.partition(n)[basins], bands))
+    finest = hierarchy.partition(levels[-1])
+    pieces = Pieces(finest.take(basins), bands)
+    _, a_basin_of_each = np.unique(finest, return_index=True)
+    return min(
+        levels, key=lambda n: pieces.contrast_homogeneity(hierarchy.partition(n)[a_basin_of_each])
+    )
 
 
 def admissible_levels(hierarchy: Hierarchy) -> list[int]:
@@ -27,16 +32,31 @@ def admissible_levels(hierarchy: Hierarchy) -> list[int]:
     return admissible or [min(FEWEST_REGIONS, levels[-1])]
 
 
-def contrast_homogeneity(labels: Labels, bands: Floats) -> float:
-    """Equation 10: the mean over all pixels of their region's criterion."""
-    count = int(labels.max()) + 1
-    areas, sums = region_sums(labels, count, bands)
-    means = sums / areas[:, None]
-    contours = find_contours(labels, count, bands[0])
-    ratios = region_criterion(
-        _deviations(labels, bands, means) / areas, border_contrast(means, contours)
-    )
-    return float(np.average(ratios, weights=areas))
+class Pieces:
+    """A picture cut into at most 256 pieces, arranged so that any grouping is quick to judge."""
+
+    def __init__(self, labels: Labels, bands: Floats) -> None:
+        self.areas = np.bincount(labels.ravel())
+        self.starts = np.append(0, self.areas.cumsum())
+        by_piece = labels.astype(np.uint8).argsort(axis=None, kind="stable")
+        self.pixels = bands.reshape(len(bands), -1).take(by_piece, axis=1)
+        self.sums = np.add.reduceat(self.pixels, self.starts[:-1], axis=1, dtype=np.float64)
+        self.contours = find_contours(labels, len(self.areas), bands[0])
+
+    def contrast_homogeneity(self, regions: Ints) -> float:
+        """Equation 10, given each piece's region: the mean of the criterion over all pixels."""
+        areas = np.bincount(regions, self.areas)
+        means = np.column_stack([np.bincount(regions, band) / areas for band in self.sums])
+        deviations = _deviations(self.pixels, self.starts, means[regions].astype(np.float32))
+        homogeneity = np.bincount(regions, deviations) / areas
+        contrast = border_contrast(means, self._contours_between(regions))
+        return float(region_criterion(homogeneity, contrast) @ areas / areas.sum())
+
+    def _contours_between(self, regions: Ints) -> Contours:
+        """A border may come in several stretches, which equation 12 adds up anyway."""
+        first, second = regions[self.contours.first], regions[self.contours.second]
+        apart = first != second
+        return Contours(*(column[apart] for column in (first, second, *self.contours[2:])))
 
 
 def region_criterion(homogeneity: Doubles, contrast: Doubles) -> Doubles:
@@ -53,13 +73,17 @@ def border_contrast(means: Doubles, contours: Contours) -> Doubles:
 
 
 @kernel
-def _deviations(labels: Labels, bands: Floats, means: Doubles) -> Doubles:
-    """Equation 12, H times the area: the summed distances of each region's pixels from its mean."""
-    totals = np.zeros(len(means))
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            squared = 0.0
-            for band in range(len(bands)):
-                squared += (bands[band, y, x] - means[labels[y, x], band]) ** 2
-            totals[labels[y, x]] += np.sqrt(squared)
+def _deviations(pixels: Floats, starts: Ids, means: Floats) -> Doubles:
+    """Equation 12, H before its division: each piece's summed distances from its row of `means`."""
+    totals = np.empty(len(means))
+    for piece in range(len(means)):
+        squares = np.zeros(starts[piece + 1] - starts[piece], np.float32)
+        for band in range(len(pixels)):
+            values, mean = pixels[band, starts[piece] : starts[piece + 1]], means[piece, band]
+            for pixel in range(len(squares)):
+                squares[pixel] += (values[pixel] - mean) * (values[pixel] - mean)
+        total = 0.0
+        for pixel in range(len(squares)):
+            total += np.sqrt(squares[pixel])
+        totals[piece] = total
     return totals
