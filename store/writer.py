@@ -41,7 +41,7 @@ class Writer:
             Catalog(folder)
         refuse_network_drive(folder)
         with contextlib.ExitStack() as stack:
-            with _explained(folder):
+            with explained(folder):
                 private = folder == default_folder()  # it will hold thumbnails
                 folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
                 stack.enter_context(writer_lock(folder))
@@ -58,7 +58,7 @@ class Writer:
             raise LookalikeError(
                 f"the index in {folder} was replaced during the build: run it again"
             )
-        with _explained(folder), self._environment.writing() as transaction:
+        with explained(folder), self._environment.writing() as transaction:
             edit = Edit(self._environment, transaction)
             yield edit
             edit.finish()
@@ -70,7 +70,7 @@ class Writer:
 
 
 @contextlib.contextmanager
-def _explained(folder: Path) -> Iterator[None]:
+def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (PermissionError, FileExistsError, NotADirectoryError, lmdb.ReadonlyError) as error:
