@@ -14,7 +14,7 @@ EPSILON = 0.2  # a band's |gradient| is taken as sqrt(|gradient|^2 + EPSILON^2)
 LOCALISATION_SCALE = 20.0
 SCALE_RATIO = 2.0
 SCALES = 6
-STEPS_PER_SCALE = 3
+STEPS_PER_SCALE = 2
 
 
 def scale_space(bands: Floats) -> Iterator[Floats]:
