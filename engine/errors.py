@@ -2,7 +2,13 @@
 
 from store.errors import LookalikeError
 
-__all__ = ["BadRequestError", "LookalikeError", "UnknownImageError", "UnreadableImageError"]
+__all__ = [
+    "BadRequestError",
+    "LookalikeError",
+    "TimeLimitError",
+    "UnknownImageError",
+    "UnreadableImageError",
+]
 
 
 class BadRequestError(LookalikeError, ValueError):
@@ -15,3 +21,7 @@ class UnknownImageError(LookalikeError, LookupError):
 
 class UnreadableImageError(LookalikeError):
     """A file or upload cannot be decoded as a picture."""
+
+
+class TimeLimitError(LookalikeError):
+    """A search took longer than its collection allows."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from engine.arrays import Bytes, Doubles, Ids
+from engine.arrays import Bytes, Doubles, Floats, Ids
 
 _MASS = np.dtype("<u2")
 
@@ -31,9 +31,12 @@ class Grid:
         """Round positive weights (n,), of any total, and features (n, dimension)."""
         weights = np.asarray(weights, np.float64)
         masses = np.rint(weights * (np.iinfo(_MASS).max / weights.max())).clip(min=1)
+        return Signature(self, masses.astype(_MASS), self.codes(features))
+
+    def codes(self, features: ArrayLike) -> Bytes:
+        """The nearest points of the grid."""
         codes = np.rint((np.asarray(features) - np.asarray(self.origin)) / self.step)
-        codes = codes.clip(0, 2**self.bits - 1)
-        return Signature(self, masses.astype(_MASS), np.ascontiguousarray(codes, np.uint8))
+        return np.ascontiguousarray(codes.clip(0, 2**self.bits - 1), np.uint8)
 
     def unpack(self, packed: Sequence[bytes]) -> Batch:
         """Read many stored signatures at once."""
@@ -87,11 +90,44 @@ class Batch:
         """Join one or more signatures of the same method."""
         return signatures[0].grid.unpack([signature.pack() for signature in signatures])
 
+    @staticmethod
+    def join(grid: Grid, batches: Sequence[Batch]) -> Batch:
+        """Put any number of batches end to end."""
+        batches = [grid.unpack([]), *batches]
+        starts = np.concatenate([[0], *(batch.sizes for batch in batches)]).cumsum()
+        masses = np.concatenate([batch.masses for batch in batches])
+        return Batch(grid, starts, masses, np.vstack([batch.codes for batch in batches]))
+
+    @property
+    def sizes(self) -> Ids:
+        """How many regions each signature has."""
+        return np.diff(self.starts)
+
     @cached_property
     def weights(self) -> Doubles:
         """Each row's share of its own signature."""
         totals = np.add.reduceat(self.masses, self.starts[:-1], dtype=np.int64)
-        return self.masses / np.repeat(totals, np.diff(self.starts))
+        return self.masses / np.repeat(totals, self.sizes)
+
+    def means(self, values: Floats) -> Floats:
+        """Each signature's weighted mean of some values (rows, columns)."""
+        from scipy.sparse import csr_array  # slow to import, and of no use to a build's workers
+
+        weights = self.weights.astype(np.float32)
+        return csr_array((weights, np.arange(len(weights)), self.starts)) @ values
+
+    def take(self, indices: NDArray[np.integer]) -> Batch:
+        """A copy of some of the signatures."""
+        first = self.starts[indices]
+        sizes = self.starts[indices + 1] - first
+        starts = np.concatenate([[0], sizes.cumsum()])
+        rows = np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
+        return Batch(self.grid, starts, self.masses.take(rows), self.codes.take(rows, axis=0))
+
+    def blocks(self, size: int) -> Iterator[Batch]:
+        """The same signatures, so many at a time."""
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
 
     def rows(self, index: int) -> slice:
         """The rows of one signature."""

@@ -1,13 +1,12 @@
 """Reading a photo's file, which may vanish, change or turn into a pipe at any moment."""
 
 import contextlib
-import hashlib
 import os
 import stat
 from collections.abc import Iterator
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 
-import xxhash
+from store.records import digest_of
 
 
 class FileChangedError(Exception):
@@ -34,12 +33,6 @@ def open_unchanged(path: bytes, size: int, mtime_ns: int) -> Iterator[BufferedRe
             yield file
         finally:
             check()
-
-
-def digest_of(file: BufferedReader | BytesIO) -> bytes:
-    """Identify a file's content."""
-    file.seek(0)
-    return hashlib.file_digest(file, xxhash.xxh3_128).digest()
 
 
 def digest_at(path: bytes, size: int, mtime_ns: int) -> bytes | None:

@@ -1,8 +1,10 @@
 """What the catalog holds. Field order is part of the format: see docs/format.md."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from io import BufferedReader, BytesIO
 from typing import Any, NamedTuple
 
 import msgspec
@@ -119,6 +121,12 @@ class Header(msgspec.Struct):
 def stamp(root: int, relative: bytes, size: int, mtime_ns: int, ctime_ns: int) -> int:
     """One number for a file's place and state. `ctime` betrays a tool that restores `mtime`."""
     return xxhash.xxh3_64_intdigest(b"%d %d %d %b" % (size, mtime_ns, ctime_ns, relative), root)
+
+
+def digest_of(file: BufferedReader | BytesIO) -> bytes:
+    """Identify a file's content."""
+    file.seek(0)
+    return hashlib.file_digest(file, xxhash.xxh3_128).digest()
 
 
 def wall_seconds(moment: datetime) -> int:

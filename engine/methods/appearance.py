@@ -1,6 +1,6 @@
 """Method `appearance`: histograms of colour and texture in regions from a watershed hierarchy."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -21,6 +21,8 @@ _PART_SIZE = 168
 
 class Appearance(Method, frozen=True):
     """Colour and texture, with no model to load."""
+
+    area_power: ClassVar[float] = 2
 
     regions: Annotated[int, msgspec.Meta(ge=1, le=64)] = 16
 

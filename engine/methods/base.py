@@ -21,6 +21,7 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     version: ClassVar[int] = 1  # raised whenever the same picture would get another signature
     default_metric: ClassVar[str] = "emd"
+    area_power: ClassVar[float] = 1  # a region's area goes as its weight to this power
 
     @property
     def grid(self) -> Grid:

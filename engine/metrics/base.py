@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from engine.arrays import Doubles
 from engine.signature import Batch, Signature
 
+# In a search by part, a result's region may take this many times its own weight.
+PART_CAPACITY = 8.0
+
 
 @dataclass(frozen=True)
 class Metric(ABC):
     """Compares signatures. The directed form charges only for finding the query in the target."""
 
     directed: bool = False
+    capacity: float = PART_CAPACITY  # for directed transport
 
     @abstractmethod
     def distances(
@@ -22,6 +26,10 @@ class Metric(ABC):
 
         A target that is provably beyond `cutoff`, or behind `k` others, may get infinity instead.
         """
+
+    def estimates(self, query: Signature, targets: Batch) -> Doubles:
+        """Quick figures that order the targets much as their distances would."""
+        return self.distances(query, targets)
 
     @abstractmethod
     def flow(self, query: Signature, target: Signature) -> Doubles:

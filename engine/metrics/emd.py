@@ -9,11 +9,12 @@ from engine.arrays import Doubles, Ids
 from engine.metrics.base import Metric
 from engine.metrics.bounds import centroid_bounds, dual_bounds
 from engine.metrics.ground import ground_distances
+from engine.metrics.hausdorff import AreaHausdorff
 from engine.metrics.transport import solve
 from engine.signature import Batch, Signature
 
-# In the directed form, a target's region may take this many times its own weight.
-PART_CAPACITY = 8.0
+_FEW_REGIONS = 8
+_CENTROID_EMPHASIS = 1.4
 
 
 class EarthMovers(Metric):
@@ -21,7 +22,7 @@ class EarthMovers(Metric):
 
     @property
     def _capacity(self) -> float:
-        return PART_CAPACITY if self.directed else 1.0
+        return self.capacity if self.directed else 1.0
 
     def distances(
         self, query: Signature, targets: Batch, k: int | None = None, cutoff: float = math.inf
@@ -30,6 +31,14 @@ class EarthMovers(Metric):
             return self._nearest(query, targets, k, cutoff)
         supply = self._supply(query)
         return np.array([self._solve(query, supply, targets, i)[1] for i in range(len(targets))])
+
+    def estimates(self, query: Signature, targets: Batch) -> Doubles:
+        problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
+        if self.directed and len(query.masses) <= _FEW_REGIONS:  # heavy ones, so capacity binds
+            return dual_bounds(*problem, np.arange(len(targets)), self.capacity, math.inf)
+        gaps = AreaHausdorff(self.directed).distances(query, targets) / query.grid.step
+        # Nearest partners see the regions but not their shares; the centroids see the shares.
+        return gaps if self.directed else gaps + _CENTROID_EMPHASIS * centroid_bounds(*problem)
 
     def flow(self, query: Signature, target: Signature) -> Doubles:
         flow, _ = self._solve(query, self._supply(query), Batch.of([target]), 0)

@@ -7,7 +7,9 @@ import os
 from typing import TypeAlias
 
 import msgspec
+import numpy as np
 
+from engine.arrays import Labels
 from store.records import Record
 from store.view import View
 
@@ -47,6 +49,13 @@ class Outline(msgspec.Struct):
     width: int
     height: int
     labels: bytes
+
+    @staticmethod
+    def of(labels: Labels) -> Outline:
+        return Outline(labels.shape[1], labels.shape[0], labels.astype(np.uint8).tobytes())
+
+    def array(self) -> Labels:
+        return np.frombuffer(self.labels, np.uint8).reshape(self.height, -1).astype(np.int32)
 
 
 class Regions(msgspec.Struct):

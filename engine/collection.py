@@ -1,0 +1,200 @@
+"""The one read-only view of an index."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from engine.arrays import Doubles, Ids, Pixels
+from engine.decode import ImageSource, decode
+from engine.errors import BadRequestError
+from engine.methods import DEFAULT_METHOD, load_method
+from engine.metrics import METRICS, load_metric
+from engine.search.answer import Answer, Image, Regions, image_of
+from engine.search.clock import Clock
+from engine.search.drawing import side_by_side
+from engine.search.query import Example, get_record, is_id, read_image
+from engine.search.request import MAX_RESULTS, Filters, Options
+from engine.search.scope import choose_method, existing, select
+from engine.search.search import Search
+from engine.shortlist.reader import Shortlists
+from engine.source import Source
+from engine.status import Status, status
+from store.catalog import Catalog
+
+if TYPE_CHECKING:
+    from engine.copies import Known
+
+Examples: TypeAlias = Example | Sequence[Example]
+Progress: TypeAlias = Callable[[str, int, int], object]  # a stage, how much is done, and of what
+
+
+class Collection:
+    """Indexed images to search. It sees later builds, and may be shared by threads and forks.
+
+    An `image` is an id, a path, a file's bytes, a Pillow image or an array. `options` are the
+    fields of `Options`, and `filters` those of `Filters`.
+    """
+
+    def __init__(
+        self, index: str | os.PathLike[str] | None = None, *, time_limit: float | None = None
+    ) -> None:
+        self._catalog = Catalog.open(index)
+        self._shortlists = Shortlists(self._catalog)
+        self._time_limit = time_limit
+
+    # Searching
+
+    def search(
+        self,
+        image: Example | None = None,
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        **options: Any,
+    ) -> Answer:
+        """The images that look most like this one."""
+        with self._search(Options.parse(options), image, like, unlike) as search:
+            return search.answer()
+
+    def shortlist(self, image: Example | None = None, **options: Any) -> list[int]:
+        """The first stage alone: the ids that a search would rank, likeliest first."""
+        parsed = Options.parse(options)
+        for name in ("k", "offset", "expand", "max_distance", "fold", "explain", "suggest"):
+            if getattr(parsed, name) != getattr(Options(), name):
+                raise BadRequestError(f"{name} has no effect on a shortlist: pass it to rerank")
+        with self._search(parsed, image) as search:
+            return search.candidates()
+
+    def rerank(
+        self,
+        image: Example | None,
+        ids: Iterable[int],
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        **options: Any,
+    ) -> Answer:
+        """The second stage alone: an exact search among the caller's ids."""
+        parsed = Options.parse(options)
+        parsed.refuse("rerank", ["shortlist"])
+        with self._search(parsed, image, like, unlike, list(ids)) as search:
+            return search.answer()
+
+    def explanation_picture(self, image: Example, id: int, **options: Any) -> Pixels:
+        """The query beside one indexed image, with matching regions in matching colours."""
+        results = self.rerank(image, [id], **options | {"explain": True}).results
+        if not results:
+            raise BadRequestError(f"image {id} is not a result of this search")
+        return side_by_side(self._pixels(image), self._pixels(id), results[0])
+
+    def describe(self, image: Example, method: str | None = None) -> Regions:
+        """An image's regions, as the metrics see them."""
+        with self._catalog.read() as view:
+            source = Source.open(view, choose_method(view, method)[0])
+            return read_image(source, image).regions(source.name)
+
+    def all_distances(
+        self, method: str | None = None, metric: str | None = None
+    ) -> tuple[Ids, Doubles]:
+        """Every id, and the distance between every two images, each pair solved once."""
+        options = Options.parse({"method": method, "metric": metric})
+        with self._catalog.read() as view:
+            source = Source.open(view, choose_method(view, options.method)[0])
+            ids, batch = source.read(view.described(source.name))
+        measure = load_metric(options.metric or source.method.default_metric)
+        matrix = np.zeros((len(ids), len(ids)))
+        for row in range(1, len(ids)):
+            matrix[row, :row] = measure.distances(batch[row], batch.take(np.arange(row)))
+        return ids, matrix + matrix.T
+
+    # Copies
+
+    def duplicates(self, progress: Progress | None = None, **filters: Any) -> list[list[Image]]:
+        """Groups of identical files and edited copies, each with its best first."""
+        from engine import copies
+
+        with self._catalog.read() as view:
+            return copies.groups(view, select(view, Filters.parse(filters)), progress)
+
+    def known(self, images: Iterable[ImageSource], progress: Progress | None = None) -> list[Known]:
+        """For each picture, the copies of it that the index has."""
+        from engine import copies
+
+        with self._catalog.read() as view:
+            return copies.known(view, images, progress)
+
+    # Browsing
+
+    @property
+    def folder(self) -> Path:
+        return self._catalog.folder
+
+    @property
+    def revision(self) -> tuple[str, int]:
+        """Changes whenever the index does."""
+        with self._catalog.read() as view:
+            return view.index_id, view.revision
+
+    def status(self) -> Status:
+        return status(self.folder)
+
+    def image(self, id: int) -> Image:
+        with self._catalog.read() as view:
+            return image_of(view, get_record(view, id))
+
+    def thumbnail(self, id: int) -> bytes:
+        """An upright sRGB JPEG with no metadata."""
+        with self._catalog.read() as view:
+            return view.thumbnail(get_record(view, id).id) or b""
+
+    def browse(self, start: int = 0, limit: int = 100, **filters: Any) -> list[Image]:
+        """The images whose ids come after `start`, in the order in which they were indexed."""
+        if not 1 <= limit <= MAX_RESULTS:
+            raise BadRequestError(f"bad limit {limit}: expected 1 to {MAX_RESULTS}")
+        with self._catalog.read() as view:
+            if (ids := select(view, Filters.parse(filters))) is None:
+                records = view.records(start, limit)
+            else:
+                records = [get_record(view, id) for id in ids[ids > start][:limit]]
+            return [image_of(view, record) for record in records]
+
+    def warm_up(self) -> None:
+        """Load all that a search needs, so that the first one is as quick as the rest."""
+        from engine.warming import warm_up
+
+        with self._catalog.read() as view:
+            warm_up(view, self._shortlists)
+
+    @contextlib.contextmanager
+    def _search(
+        self,
+        options: Options,
+        image: Example | None,
+        like: Examples = (),
+        unlike: Examples = (),
+        ids: list[int] | None = None,
+    ) -> Iterator[Search]:
+        clock = Clock(self._time_limit)
+        with self._catalog.read() as view:
+            among = None if ids is None else existing(view, ids)
+            yield Search(
+                view, self._shortlists, clock, options, image, _listed(like), _listed(unlike), among
+            )
+
+    def _pixels(self, image: Example) -> Pixels:
+        return decode(self.thumbnail(image) if is_id(image) else image).pixels  # type: ignore[arg-type]
+
+
+def _listed(examples: Examples | None) -> list[Example]:
+    """Take one example where several may be given."""
+    if isinstance(examples, np.ndarray) and examples.ndim == 1:  # ids, since it is no picture
+        return examples.tolist()
+    if isinstance(examples, list | tuple | set | range):
+        return list(examples)
+    return [] if examples is None else [examples]  # type: ignore[list-item]

@@ -1,0 +1,61 @@
+"""Why an image matched: which of its regions met which of the query's, and where they lie."""
+
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Doubles, Labels
+from engine.metrics.base import Metric
+from engine.metrics.ground import ground_distances
+from engine.outline import unpack_outline
+from engine.search.answer import Box, Explanation, Outline, Pair
+from engine.search.query import Query
+from engine.signature import Signature
+
+_LEAST_FLOW = 1e-12  # anything less is a solver's rounding
+_TRIMMED = 0.1  # of the matched weight, on each side of the box
+
+
+class Match:
+    """The flow from the query's best reading to one result."""
+
+    def __init__(self, query: Query, metric: Metric, target: Signature, outline: bytes) -> None:
+        tried = [
+            (metric.flow(reading.signature, target), ground_distances(reading.signature, target))
+            for reading in query.readings
+        ]
+        best = min(range(len(tried)), key=lambda number: np.vdot(*tried[number]))
+        self._reading, (self._flow, self._costs) = query.readings[best], tried[best]
+        self._outline = outline
+
+    def explanation(self) -> Explanation:
+        numbers = self._reading.numbers or range(len(self._flow))
+        pairs = [
+            Pair(numbers[i], j, flow, cost, flow * cost)
+            for i, j in np.argwhere(self._flow > _LEAST_FLOW).tolist()
+            for flow, cost in [(self._flow.item(i, j), self._costs.item(i, j))]
+        ]
+        pairs.sort(key=lambda pair: -pair.flow)
+        query_labels = unpack_outline(self._reading.outline)
+        return Explanation(pairs, Outline.of(query_labels), Outline.of(self._labels))
+
+    def box(self, width: int, height: int) -> Box:
+        """Where in a result of this size the bulk of the query's weight went."""
+        inflow = self._flow.sum(axis=0)
+        areas = np.bincount(self._labels.ravel(), minlength=len(inflow))
+        density = (inflow / areas.clip(min=1) + _LEAST_FLOW).take(self._labels)
+        (x, w), (y, h) = _span(density.sum(axis=0), width), _span(density.sum(axis=1), height)
+        return x, y, w, h
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return unpack_outline(self._outline)
+
+
+def _span(weights: Doubles, extent: int) -> tuple[int, int]:
+    """The start and length, in pixels, of an even spread that has the same middle part."""
+    running = weights.cumsum()
+    low, high = running.searchsorted((_TRIMMED * running[-1], (1 - _TRIMMED) * running[-1])).tolist()
+    margin = (high + 1 - low) * _TRIMMED / (1 - 2 * _TRIMMED) / 2
+    start = max(int((low - margin) * extent / len(weights)), 0)
+    return start, max(min(round((high + 1 + margin) * extent / len(weights)), extent) - start, 1)

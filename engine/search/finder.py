@@ -1,0 +1,63 @@
+"""Finds the images nearest to a query: through the shortlist, or else among all of them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Ids
+from engine.metrics.base import Metric
+from engine.search.clock import Clock
+from engine.search.query import Query
+from engine.search.ranking import Ranking, nearest
+from engine.shortlist.candidates import Candidates
+from engine.shortlist.reader import Shortlist
+from engine.signature import Batch
+from engine.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """Searches among the allowed images, which are all if none are named."""
+
+    source: Source
+    metric: Metric
+    allowed: Ids | None  # sorted
+    shortlist: Shortlist | None
+    block_size: int
+    clock: Clock
+
+    def nearest(self, query: Query, count: int, cutoff: float = math.inf) -> Ranking:
+        """The first `count` results. Each block of candidates is ranked after those before it."""
+        if self.shortlist is None:
+            return nearest(query, self.metric, self._read(self.allowed), count, cutoff)
+        parts = []
+        for block in self._blocks(query, self.shortlist, self.block_size):
+            parts.append(nearest(query, self.metric, self._read(np.sort(block)), count, cutoff))
+            count -= len(parts[-1].ids)
+            if not count or not len(parts[-1].ids):  # later blocks lie still further away
+                break
+        return Ranking.join(parts)
+
+    def likely(self, query: Query, count: int) -> Ids:
+        """So many candidates, likeliest first."""
+        if self.shortlist is None:
+            return self.nearest(query, count).ids
+        return next(self._blocks(query, self.shortlist, count), np.empty(0, np.int64))
+
+    def _blocks(self, query: Query, shortlist: Shortlist, size: int) -> Iterator[Ids]:
+        with self.clock.stage("shortlist"):
+            candidates = Candidates(shortlist, query.signatures, self.metric, self.allowed)
+            blocks = candidates.blocks(size, first=query.id)
+        while True:
+            with self.clock.stage("shortlist"):
+                block = next(blocks, None)
+            if block is None:
+                return
+            yield block
+
+    def _read(self, ids: Ids | None) -> Iterator[tuple[Ids, Batch]]:
+        for block in self.source.blocks(ids):
+            self.clock.check()
+            yield block

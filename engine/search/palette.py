@@ -1,0 +1,50 @@
+"""A query made of colours and their shares, with no picture."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Doubles, Pixels
+from engine.errors import BadRequestError
+from engine.features.colour import to_lab
+from engine.outline import OUTLINE_SIZE, pack_outline
+from engine.search.query import Query, Reading
+from engine.source import PALETTE_GRID
+
+_COLOUR = re.compile(r"#?([0-9a-f]{3}|[0-9a-f]{6})(?::(\d{1,9}\.?\d*|\.\d+)(%?))?", re.I | re.A)
+_LEAST_SHARE = 0.001
+
+
+class Palette:
+    """Shares that add up to less than 1 leave the rest of a picture free. Others are normalised."""
+
+    def __init__(self, colours: Sequence[str]) -> None:
+        parsed = [_parse(colour) for colour in colours]
+        self.rgb: Pixels = np.array([[rgb for rgb, _ in parsed]], np.uint8)
+        shares = np.array([share for _, share in parsed], np.float64)  # NaN where none is given
+        if (unset := np.isnan(shares)).any():
+            if (left := 1 - np.nansum(shares)) < _LEAST_SHARE:
+                raise BadRequestError(f"colour {colours[unset.argmax()]!r} needs a share")
+            shares[unset] = left / unset.sum()
+        self.total = min(round(shares.sum(), 6), 1.0)
+        self.shares: Doubles = shares / shares.sum()
+
+    def query(self) -> Query:
+        """Its outline is a stripe for each colour."""
+        lab = to_lab(self.rgb)[:, 0].T
+        stripes = np.searchsorted(self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE)
+        outline = pack_outline(np.tile(stripes.astype(np.int32), (OUTLINE_SIZE, 1)))
+        reading = Reading(PALETTE_GRID.quantise(self.shares, lab), outline)
+        return Query([reading], OUTLINE_SIZE, OUTLINE_SIZE)
+
+
+def _parse(colour: str) -> tuple[list[int], float | None]:
+    if not (match := _COLOUR.fullmatch(colour)):
+        raise BadRequestError(f"bad colour {colour[:60]!r}: expected HEX:SHARE, such as ff8800:0.4")
+    digits, number, percent = match.groups()
+    share = None if number is None else float(number) / (100 if percent else 1)
+    if share is not None and share < _LEAST_SHARE:
+        raise BadRequestError(f"bad colour {colour[:60]!r}: a share is at least {_LEAST_SHARE}")
+    digits = "".join(2 * digit for digit in digits) if len(digits) == 3 else digits
+    return list(bytes.fromhex(digits)), share

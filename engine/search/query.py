@@ -1,0 +1,169 @@
+"""What a search looks for: an indexed image or a picture, whole or in part."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+import os
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from engine.arrays import Doubles, Labels
+from engine.decode import ImageSource, decode
+from engine.errors import BadRequestError, UnknownImageError
+from engine.methods.base import Description, Method
+from engine.outline import pack_outline, unpack_outline
+from engine.search.answer import Outline, Regions
+from engine.search.request import Options
+from engine.signature import Signature
+from engine.source import Source
+from store.records import Record, digest_of
+from store.view import View
+
+Example: TypeAlias = int | ImageSource
+
+# A region is left out of a box if so little of it is inside, and that is so little of the box.
+_SLIVER_OF_REGION, _SLIVER_OF_BOX = 0.05, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One way to see the query."""
+
+    signature: Signature
+    outline: bytes  # packed
+    numbers: tuple[int, ...] | None = None  # the regions' labels in the outline, if some are left out
+
+    @staticmethod
+    def of(description: Description) -> Reading:
+        return Reading(description.signature, pack_outline(description.labels))
+
+    def weighted(self, shares: Doubles) -> Reading:
+        """Keep so much of each region's weight."""
+        kept, whole = np.flatnonzero(shares), self.signature
+        signature = whole.grid.quantise((whole.masses * shares)[kept], whole.features[kept])
+        return Reading(signature, self.outline, tuple(kept.tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """An image's distance from a query is the least from any of its readings."""
+
+    readings: list[Reading]
+    width: int
+    height: int
+    path: str | None = None
+    id: int | None = None  # its own record, if it is indexed
+
+    @property
+    def signatures(self) -> list[Signature]:
+        return [reading.signature for reading in self.readings]
+
+    def regions(self, method: str, reading: int = 0) -> Regions:
+        signature, packed = self.readings[reading].signature, self.readings[reading].outline
+        weights, features = signature.weights.tolist(), signature.features.tolist()
+        outline = Outline.of(unpack_outline(packed))
+        return Regions(method, self.width, self.height, weights, features, outline)
+
+
+def make_query(source: Source, image: Example, options: Options) -> Query:
+    """The query for an image, or for the part of it that the options choose."""
+    if not (options.box or options.regions):
+        return read_image(source, image, options.part)
+    query = read_image(source, image)
+    shares = _box_shares(query, options) if options.box else _region_shares(query, options)
+    if shares.min() == 1:
+        return read_image(source, query.id or image, as_part=True)
+    return dataclasses.replace(query, readings=[query.readings[0].weighted(shares)])
+
+
+def read_image(source: Source, image: Example, as_part: bool = False) -> Query:
+    """Describe an image, unless the index has done so already."""
+    view, method = source.view, source.method
+    record = find_record(view, image)
+    ids, batch = source.read([record.id] if record else [])
+    if record is None or not len(ids):
+        if record and is_id(image):
+            raise BadRequestError(
+                f"method {source.name} has not described image {record.id} yet: choose another "
+                "method, or run `lookalike build`"
+            )
+        return describe_picture(method, image, as_part)  # type: ignore[arg-type]
+    readings = [Reading(batch[0], view.outline(source.name, record.id) or b"")]
+    if as_part and (picture := view.thumbnail(record.id) if is_id(image) else image) is not None:
+        readings += describe_picture(method, picture, as_part=True).readings[1:]  # type: ignore[arg-type]
+    path = os.fsdecode(view.path(record)) if is_id(image) else _path(image)
+    return Query(readings, record.width, record.height, path, record.id)
+
+
+def describe_picture(method: Method, image: ImageSource, as_part: bool = False) -> Query:
+    picture = decode(image)
+    found = method.describe_part(picture.pixels) if as_part else [method.describe(picture.pixels)]
+    return Query([*map(Reading.of, found)], picture.width, picture.height, _path(image))
+
+
+def is_id(image: object) -> bool:
+    return isinstance(image, int | np.integer) and not isinstance(image, bool)
+
+
+def get_record(view: View, id: int) -> Record:
+    if record := view.record(int(id)):
+        return record
+    raise UnknownImageError(f"the index has no image with id {id}")
+
+
+def find_record(view: View, image: Example) -> Record | None:
+    """The indexed image that has this id, this content, or this path and still the same content."""
+    if is_id(image):
+        return get_record(view, image)  # type: ignore[arg-type]
+    if isinstance(image, bytes):
+        return next(view.records_with(digest_of(io.BytesIO(image))), None)
+    if isinstance(image, str | os.PathLike):
+        with contextlib.suppress(OSError, ValueError):  # decoding will tell what is wrong
+            record = view.record(view.id_at(image) or 0)
+            if record and os.path.getsize(image) == record.size:
+                with open(image, "rb") as file:
+                    return record if digest_of(file) == record.digest else None
+    return None
+
+
+def _path(image: Example) -> str | None:
+    return os.path.abspath(image) if isinstance(image, str | os.PathLike) else None
+
+
+def _region_shares(query: Query, options: Options) -> Doubles:
+    count = len(query.signatures[0].masses)
+    if (highest := max(options.regions)) >= count:
+        raise BadRequestError(f"there is no region {highest}: the picture has 0 to {count - 1}")
+    return np.isin(np.arange(count), options.regions).astype(np.float64)
+
+
+def _box_shares(query: Query, options: Options) -> Doubles:
+    """How much of each region lies inside the box."""
+    x, y, width, height = options.box or (0, 0, 0, 0)
+    labels: Labels = unpack_outline(query.readings[0].outline)
+    rows, columns = labels.shape
+    covered = np.outer(
+        _overlaps(y, height, query.height, rows), _overlaps(x, width, query.width, columns)
+    )
+    if not covered.any():
+        raise BadRequestError(
+            f"box {options.box_text} lies outside the picture, which is "
+            f"{query.width}x{query.height}"
+        )
+    count = len(query.signatures[0].masses)
+    inside = np.bincount(labels.ravel(), covered.ravel(), count)
+    areas = np.bincount(labels.ravel(), minlength=count)
+    # A region too small for the outline is inside only if everything is.
+    shares = np.where(areas, inside / areas.clip(min=1), covered.min())
+    sliver = (shares < _SLIVER_OF_REGION) & (inside < _SLIVER_OF_BOX * inside.sum())
+    return shares if sliver.all() else np.where(sliver, 0, shares)
+
+
+def _overlaps(start: int, length: int, extent: int, cells: int) -> Doubles:
+    """The share of each of a side's cells that an interval of pixels covers."""
+    edges = np.arange(cells + 1).clip(start * cells / extent, (start + length) * cells / extent)
+    return np.diff(edges)

@@ -1,0 +1,181 @@
+"""One search, from its options to its answer. Every interface comes through here."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from engine.arrays import Ids
+from engine.errors import BadRequestError
+from engine.metrics import load_metric
+from engine.search import diffusion
+from engine.search.answer import Answer, Result, image_of
+from engine.search.clock import Clock
+from engine.search.explanation import Match
+from engine.search.finder import Finder
+from engine.search.palette import Palette
+from engine.search.query import Example, Query, make_query, read_image
+from engine.search.ranking import Ranking, distances
+from engine.search.request import DEFAULT_SHORTLIST, MAX_EXAMPLES, Options
+from engine.search.scope import choose_method, select
+from engine.shortlist.reader import Shortlist, Shortlists
+from engine.source import Source
+from store.snapshots import DamagedSnapshotError
+from store.view import View
+
+# A crop's source stands out: its distance is at most this share of that of the also-rans.
+_STANDS_OUT, _ALSO_RAN = 0.85, 5
+
+
+class Search:
+    """Reads one state of the index from start to end."""
+
+    def __init__(
+        self,
+        view: View,
+        shortlists: Shortlists,
+        clock: Clock,
+        options: Options,
+        image: Example | None,
+        like: Sequence[Example] = (),
+        unlike: Sequence[Example] = (),
+        among: Ids | None = None,
+    ) -> None:
+        _check_examples(options, image, like, unlike)
+        self._view, self._clock, self._options = view, clock, options
+        name, self._notes = choose_method(view, options.method)
+        self._source = source = Source.open(view, name, palettes=bool(options.colour))
+        self._image = like[0] if image is None and like else image
+        with clock.stage("describe"):
+            if options.colour:
+                self._metric_name = options.metric or "emd"
+                palette = Palette(options.colour)
+                self._query = palette.query()
+                metric = load_metric(self._metric_name, directed=palette.total < 1)
+                metric = dataclasses.replace(metric, capacity=1 / palette.total)
+            else:
+                self._metric_name = options.metric or source.method.default_metric
+                self._query = make_query(source, self._image, options)  # type: ignore[arg-type]
+                metric = load_metric(self._metric_name, directed=options.part)
+            self._liked = self._read_all(like[1:] if image is None else like)
+            self._unliked = self._read_all(unlike)
+        with clock.stage("shortlist"):
+            allowed = select(view, options, among)
+            shortlist = None if options.exact or among is not None else self._open(shortlists)
+        size = options.shortlist or DEFAULT_SHORTLIST
+        self._finder = Finder(source, metric, allowed, shortlist, size, clock)
+        self._cutoff = math.inf if options.max_distance is None else options.max_distance
+        self._scores: dict[int, float] | None = None
+
+    def candidates(self) -> list[int]:
+        return self._finder.likely(self._query, self._finder.block_size).tolist()
+
+    def answer(self) -> Answer:
+        options = self._options
+        end = options.offset + options.k
+        ranking, copies = self._folded(end) if options.fold else (self._ranking(end), {})
+        page = ranking.at(slice(options.offset, end))
+        results = self._results(self._finder, self._query, page)
+        for result in results:
+            result.score = None if self._scores is None else self._scores.get(result.id, 0.0)
+            result.copies = [self._image_of(id) for id in copies.get(result.id, [])]
+        part_of = self._source_of_crop(ranking) if options.suggest and not options.part else None
+        return Answer(
+            query=self._query.path,
+            method=self._source.name,
+            metric=self._metric_name,
+            results=results,
+            timing_ms=self._clock.timing(),
+            notes=self._notes,
+            part_of=part_of,
+        )
+
+    def _read_all(self, images: Sequence[Example]) -> list[Query]:
+        queries = []
+        for image in images:
+            self._clock.check()
+            queries.append(read_image(self._source, image))
+        return queries
+
+    def _open(self, shortlists: Shortlists) -> Shortlist | None:
+        try:
+            return shortlists.of(self._source)
+        except DamagedSnapshotError:
+            self._notes.append(
+                "a shortlist file is missing or damaged, so every image was compared: run "
+                "`lookalike verify` to rebuild it"
+            )
+            return None
+
+    def _ranking(self, count: int) -> Ranking:
+        if not (self._options.expand or self._liked or self._unliked):
+            return self._finder.nearest(self._query, count, self._cutoff)
+        ranking, self._scores = diffusion.rank(
+            self._finder, self._query, self._liked, self._unliked, self._options.expand, count, self._cutoff
+        )
+        return ranking
+
+    def _folded(self, count: int) -> tuple[Ranking, dict[int, list[int]]]:
+        """Rank ever deeper, until enough is left once copies are set aside."""
+        from engine.copies import fold
+
+        depth = count + count // 2
+        while True:
+            ranking = self._ranking(depth)
+            folded = fold(self._view, ranking.ids.tolist())
+            if len(ranking.ids) < depth or depth - len(folded) >= count:
+                break
+            self._clock.check()
+            depth *= 3
+        copies: dict[int, list[int]] = {}
+        for copy, original in folded.items():
+            copies.setdefault(original, []).append(copy)
+        return ranking.at(np.flatnonzero(np.isin(ranking.ids, list(folded), invert=True))), copies
+
+    def _source_of_crop(self, plain: Ranking) -> Result | None:
+        """The image that a search by part singles out, unless it came first already."""
+        with self._clock.stage("describe"):
+            query = read_image(self._source, self._image, as_part=True)  # type: ignore[arg-type]
+        metric = load_metric(self._metric_name, directed=True)
+        finder = dataclasses.replace(self._finder, metric=metric)
+        found = finder.nearest(query, _ALSO_RAN + 1)
+        found = found.at(np.flatnonzero(found.ids != query.id))
+        if len(found.ids) < 2 or found.distances[0] > _STANDS_OUT * found.distances[-1]:
+            return None
+        if found.ids[0] in plain.ids[plain.ids != query.id][:1]:
+            return None
+        return self._results(finder, query, found.at(slice(1)))[0]
+
+    def _image_of(self, id: int):
+        return image_of(self._view, self._view.record(id))
+
+    def _results(self, finder: Finder, query: Query, page: Ranking) -> list[Result]:
+        results = [
+            Result(**msgspec.structs.asdict(self._image_of(id)), distance=distance)
+            for id, distance in zip(page.ids.tolist(), page.distances.tolist(), strict=True)
+        ]
+        by_part = finder.metric.directed and not self._options.colour
+        if by_part or self._options.explain:
+            _, batch = self._source.read(page.ids)
+            for number, result in enumerate(results):
+                self._clock.check()
+                outline = self._view.outline(self._source.name, result.id) or b""
+                match = Match(query, finder.metric, batch[number], outline)
+                result.box = match.box(result.width, result.height) if by_part else None
+                result.explanation = match.explanation() if self._options.explain else None
+        return results
+
+
+def _check_examples(
+    options: Options, image: Example | None, like: Sequence[Example], unlike: Sequence[Example]
+) -> None:
+    if len(like) + len(unlike) > MAX_EXAMPLES:
+        raise BadRequestError(f"like and unlike take at most {MAX_EXAMPLES} pictures together")
+    if options.colour and (image is not None or like or unlike):
+        raise BadRequestError("colour does not go with a picture: leave one out")
+    if not options.colour and image is None and not like:
+        raise BadRequestError("there is nothing to search by: give an image, like or colour")

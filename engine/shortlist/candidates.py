@@ -1,0 +1,102 @@
+"""Candidates for a query, likeliest first."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.arrays import Doubles, Ids
+from engine.metrics.base import Metric
+from engine.shortlist.reader import Shortlist
+from engine.shortlist.sketches import Sketches
+from engine.signature import Batch, Signature
+
+# For each candidate, so many sketches are compared; for each sketch, so many vectors are scanned.
+_POOL = 12
+_SCAN = 10
+_REGION_SCAN = 40
+_LEAST_POOL = 512
+_TRUSTED = 4  # the best quarter of a pool is used before a larger one is gathered
+_SEEKING_REGIONS = 16
+_SKETCHES_AT_ONCE = 16384
+
+
+class Candidates:
+    """The order does not depend on how many are taken, so neither do the results."""
+
+    def __init__(
+        self, shortlist: Shortlist, readings: Sequence[Signature], metric: Metric, allowed: Ids | None
+    ) -> None:
+        self._shortlist, self._space, self._metric = shortlist, shortlist.space, metric
+        self._queries = [self._space.model.sketcher.sketch_query(query) for query in readings]
+        self._published, self._recent = self._space.sketches.ids, shortlist.recent
+        self._mask: NDArray[np.bool_] | None = None
+        if allowed is not None:
+            self._published, self._recent = allowed, shortlist.recent.of(allowed)
+            self._mask = np.zeros(allowed.max(initial=0) + 1, bool)
+            self._mask[allowed] = True
+
+    def blocks(self, size: int, first: int | None = None) -> Iterator[Ids]:
+        """Every allowed image once, `size` at a time. `first` leads, if it is allowed."""
+        leads = first is not None and (self._mask is None or self._mask[first : first + 1].any())
+        leader, seen = np.array([first] if leads else [], np.int64), np.empty(0, np.int64)
+        pool = max(_POOL * size, _LEAST_POOL)
+        while True:
+            # A few times more sketches than the pool cost no more than a filtered FAISS search.
+            complete = len(self._published) <= pool * (1.5 if self._mask is None else 4)
+            ranked = self._ranked(self._published if complete else self._gather(pool))
+            ranked = _without(np.append(leader, _without(ranked, leader)), seen)
+            if not complete:
+                ranked = ranked[: min(len(ranked), pool // _TRUSTED) // size * size]
+            yield from (ranked[start : start + size] for start in range(0, len(ranked), size))
+            if complete:
+                return
+            seen, pool = np.append(seen, ranked), pool * _TRUSTED
+
+    def _gather(self, pool: int) -> Ids:
+        """Ask FAISS for about so many images."""
+        rarity = len(self._space.sketches.ids) / len(self._published)  # 1 without a filter
+        if self._metric.directed and self._space.regions:
+            vectors = self._space.model.sketcher.region_vectors(_heaviest_regions(self._queries))
+            each = -(-pool // len(vectors))
+            scan = _REGION_SCAN * each * rarity
+            _, found = self._space.regions.nearest(vectors, each, scan, self._mask)
+        else:
+            vectors = self._space.model.pooler.pool(Batch.of(self._queries[:1]))
+            _, found = self._space.pooled.nearest(vectors, pool, _SCAN * pool * rarity, self._mask)
+        return _distinct(found[found > 0])
+
+    def _ranked(self, published: Ids) -> Ids:
+        """Order these and all recent images by their sketches."""
+        published = _without(published, self._shortlist.outdated)
+        ids, estimates = [self._recent.ids], [self._estimates(self._recent)]
+        for start in range(0, len(published), _SKETCHES_AT_ONCE):
+            sketches = self._space.sketches.of(published[start : start + _SKETCHES_AT_ONCE])
+            ids.append(sketches.ids)
+            estimates.append(self._estimates(sketches))
+        return _by_estimate_then_id(np.concatenate(ids), np.concatenate(estimates))
+
+    def _estimates(self, sketches: Sketches) -> Doubles:
+        if not len(sketches.ids):
+            return np.empty(0)
+        return np.min([self._metric.estimates(it, sketches.batch) for it in self._queries], axis=0)
+
+
+def _heaviest_regions(queries: Sequence[Signature]) -> NDArray[np.uint8]:
+    heaviest = [np.argsort(query.masses, stable=True)[-_SEEKING_REGIONS:] for query in queries]
+    return np.vstack([query.codes[rows] for query, rows in zip(queries, heaviest, strict=True)])
+
+
+def _without(ids: Ids, others: Ids) -> Ids:
+    return ids[np.isin(ids, others, invert=True)] if len(others) else ids
+
+
+def _distinct(ids: Ids) -> Ids:
+    ids = np.sort(ids)  # several times quicker than `np.unique`, which hashes
+    return ids[np.diff(ids, prepend=0) > 0]
+
+
+def _by_estimate_then_id(ids: Ids, estimates: Doubles) -> Ids:
+    """Floats that are not negative order as their bits do, so one vectorised sort does it."""
+    bits = estimates.clip(min=0).astype(np.float32).view(np.int32).astype(np.int64)
+    return np.sort(bits << 32 | ids) & 0xFFFFFFFF
