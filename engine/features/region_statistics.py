@@ -10,7 +10,7 @@ from engine.features.gabor import texture_energies
 from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
 from engine.signature import Grid
 
-# Wide enough for any colour, and for all but synthetic textures.
+# Wide enough for any colour, and for any texture but that of a sliver along a harsh edge.
 GRID = Grid(dimension=14, step=1 / 47, origin=(-2.3,) * 3 + (-2.0,) * 8 + (0.0,) * 3)
 
 BETA = 0.2

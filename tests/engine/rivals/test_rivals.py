@@ -37,7 +37,8 @@ def test_a_rival_keeps_colours_apart_and_weighs_the_papers_features_by_area(riva
     assert overlaps.max(axis=1).sum() > 0.97
     assert overlaps.max(axis=0).sum() > 0.6
     assert signature.weights == pytest.approx(overlaps.sum(axis=1), abs=1e-4)
-    assert signature.features == pytest.approx(region_features(pixels, labels), abs=rival.grid.step)
+    expected = rival.grid.quantise(signature.weights, region_features(pixels, labels))
+    assert np.array_equal(signature.codes, expected.codes)
     assert rival.describe(pixels).signature.pack() == signature.pack()
 
 

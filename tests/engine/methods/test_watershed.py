@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import data
+from skimage.measure import label
+
+from engine.features.region_statistics import GRID, region_features
+from engine.methods.watershed import Watershed
+from engine.resize import resize
+
+
+@pytest.fixture(scope="module")
+def photo():
+    return resize(data.chelsea(), 384)
+
+
+def test_a_photo_has_20_to_200_connected_regions_with_the_papers_features(photo):
+    signature, labels = Watershed().describe(photo)
+    assert 20 <= len(signature.weights) <= 200
+    assert label(labels + 1, connectivity=1).max() == len(signature.weights)
+    assert signature.features.shape[1] == 14
+    assert np.array_equal(signature.codes, GRID.quantise([1], region_features(photo, labels)).codes)
+
+
+def test_dcs_weights_favour_a_region_with_a_strong_outline():
+    pixels = np.full((256, 384, 3), 120, np.uint8)
+    pixels[64:192, 48:144], pixels[64:192, 240:336] = (250, 30, 30), 135
+
+    def weights_of_the_boxes(weighting):
+        signature, labels = Watershed(weighting=weighting).describe(pixels)
+        return signature.weights[labels[128, [96, 288]]]
+
+    assert weights_of_the_boxes("area") == pytest.approx([1 / 8, 1 / 8], abs=0.003)
+    strong, faint = weights_of_the_boxes("dcs")
+    assert strong > 2 * faint
+
+
+def test_texture_parts_two_halves_of_one_mean_colour():
+    y, x = np.indices((256, 384))
+    stripes = 128 + 20 * np.cos(np.where(x < 192, x, y) * np.pi / 3)
+    labels = Watershed().describe(np.repeat(stripes[..., None], 3, 2).astype(np.uint8)).labels
+    assert not set(labels[:, :185].ravel()) & set(labels[:, 199:].ravel())
+    assert np.bincount(labels.ravel()).max() > 0.4 * labels.size
+
+
+def test_a_flat_picture_is_one_region():
+    signature, _ = Watershed().describe(np.full((256, 384, 3), (10, 200, 90), np.uint8))
+    assert signature.weights.tolist() == [1]
+
+
+@pytest.mark.filterwarnings("error")
+@given(*[st.sampled_from([1, 2, 3, 20, 384])] * 2, st.sampled_from([1, 2, 256]))
+def test_any_picture_is_covered_by_its_regions(height, width, greys):
+    pixels = np.random.default_rng(0).integers(greys, size=(height, width, 3), dtype=np.uint8)
+    signature, labels = Watershed().describe(pixels)
+    assert labels.shape == (height, width)
+    assert np.unique(labels).tolist() == list(range(len(signature.weights)))
+    assert len(signature.weights) <= 200
+
+
+def test_a_signature_is_repeatable_whatever_the_layout_of_the_array(photo):
+    other = np.asfortranarray(photo)
+    other.flags.writeable = False
+    first, second = (Watershed().describe(pixels).signature.pack() for pixels in (photo, other))
+    assert first == second
