@@ -1,0 +1,9 @@
+"""The JSON API: a blueprint for each subject, and the OpenAPI document that describes them."""
+
+from flask import Blueprint
+
+from web.api import copies, images, openapi, search, status
+
+blueprint = Blueprint("api", __name__, url_prefix="/api")
+for part in (search, images, copies, status, openapi):
+    blueprint.register_blueprint(part.blueprint)

@@ -1,0 +1,133 @@
+"""The indexed pictures and their files, which are reached only by id."""
+
+import mimetypes
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from flask import Blueprint, Response, abort, request, send_file
+from msgspec import Meta, Struct
+
+from engine.decode import decode, encode_jpeg
+from engine.errors import UnreadableImageError
+from engine.search.answer import Image
+from engine.search.request import Filters
+from web.api.operation import operation
+from web.library import collection
+from web.limits import MAX_PAGE
+
+blueprint = Blueprint("images", __name__)
+
+PREVIEW_SIZE = 1600
+
+
+class Page(Struct):
+    start: Annotated[int, Meta(ge=0, le=2**31, description="List the ids after this one.")] = 0
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE, description="How many to list.")] = 100
+
+
+class Version(Struct):
+    v: Annotated[str, Meta(description="The picture's `version`; lets browsers keep it.")] = ""
+
+
+class Upload(Struct):
+    image: Annotated[bytes, Meta(description="A picture's file.")]
+
+
+class Images(Struct):
+    """A page of the collection."""
+
+    images: list[Image]
+
+
+@blueprint.get("/images")
+@operation(Page, Filters, gives=Images)
+def browse(**given: Any) -> Images:
+    """List the collection, in the order in which it was indexed."""
+    return Images(collection().browse(**given))
+
+
+@blueprint.get("/images/<int:id>")
+@operation(gives=Image)
+def image(id: int) -> Image:
+    """A picture's path, size and date."""
+    return collection().image(id)
+
+
+@blueprint.get("/images/<int:id>/thumbnail")
+@operation(Version, gives="image/jpeg")
+def thumbnail(id: int, v: str = "") -> Response:
+    """A small JPEG without metadata."""
+    found = collection().image(id)
+    return _unchanged(found, v) or _cached(_jpeg(collection().thumbnail(id)), found, v)
+
+
+@blueprint.get("/images/<int:id>/preview")
+@operation(Version, gives="image/jpeg")
+def preview(id: int, v: str = "") -> Response:
+    """A JPEG to fill a screen, upright and without metadata, whatever the file's format."""
+    found = collection().image(id)
+    return _unchanged(found, v) or _cached(_preview_of_file(found), found, v)
+
+
+@blueprint.post("/preview")
+@operation(Upload, gives="image/jpeg")
+def preview_upload(image: bytes) -> Response:
+    """The same for an upload, so that any browser can show a HEIC or TIFF query."""
+    return _preview(image)
+
+
+@blueprint.get("/images/<int:id>/file")
+@operation(gives="*/*")
+def file(id: int) -> Response:
+    """Download the original."""
+    found = collection().image(id)
+    name = os.fsencode(os.path.basename(found.path)).decode(errors="replace")
+    return send_file(
+        _original(found),
+        mimetypes.types_map.get(f".{found.format}", "application/octet-stream"),
+        as_attachment=True,
+        download_name="".join(letter if letter.isprintable() else "_" for letter in name),
+        etag=False,
+    )
+
+
+def _original(image: Image) -> Path:
+    """Where a picture's file is now. Any part of its path may have become a link since."""
+    path = Path(os.path.realpath(image.path))
+    if not any(path.is_relative_to(root.path) for root in collection().status().roots):
+        abort(403, f"{image.path} is a link that leads out of the indexed folders: add its target")
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        abort(404, f"cannot open {image.path}: connect its drive, or build again if it has moved")
+    return path
+
+
+def _preview_of_file(image: Image) -> Response:
+    try:
+        return _preview(_original(image))
+    except UnreadableImageError as error:
+        abort(409, f"{error}; it has changed since it was indexed")
+
+
+def _preview(source: Path | bytes) -> Response:
+    picture = decode(source, PREVIEW_SIZE)
+    reply = _jpeg(encode_jpeg(picture.pixels, quality=88))
+    reply.headers["Original-Size"] = f"{picture.width}x{picture.height}"
+    return reply
+
+
+def _jpeg(content: bytes) -> Response:
+    return Response(content, mimetype="image/jpeg")
+
+
+def _unchanged(image: Image, version: str) -> Response | None:
+    held = request.if_none_match.contains_weak(image.version)
+    return _cached(Response(status=304), image, version) if held else None
+
+
+def _cached(reply: Response, image: Image, version: str) -> Response:
+    """A URL that names the version can be kept for good; any other must be checked each time."""
+    lifetime = "max-age=31536000, immutable" if version == image.version else "no-cache"
+    reply.headers["Cache-Control"] = f"private, {lifetime}"
+    reply.set_etag(image.version)
+    return reply

@@ -1,0 +1,61 @@
+"""Work that takes too long for a request: it runs in the background, and its outcome is kept."""
+
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+Report = Callable[[str, int, int], None]
+
+_PATIENCE_SECONDS = 2.0
+_OUTCOMES_KEPT = 4
+
+
+@dataclass
+class Job(Generic[T]):
+    revision: Hashable  # of the index, when the job began
+    outcome: Future[T] = field(default_factory=Future)
+    progress: tuple[str, int, int] = ("Starting", 0, 0)
+
+
+class Jobs(Generic[T]):
+    """Runs one job at a time, so that no number of requests can crowd out the searches."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: Job[T] | None = None
+        self._finished: dict[Hashable, Job[T]] = {}
+
+    def latest(self, key: Hashable, revision: Hashable, work: Callable[[Report], T]) -> Job[T]:
+        """The last job that finished for `key`, or else an unfinished one that shows progress.
+
+        One of an older revision is renewed, and returned only if that takes long.
+        """
+        with self._lock:
+            if (known := self._finished.get(key)) and known.revision == revision:
+                return known
+            if self._running is None:
+                self._running = Job(revision)
+                arguments = key, self._running, work
+                threading.Thread(target=self._run, args=arguments, daemon=True).start()
+            running = self._running
+        wait([running.outcome], _PATIENCE_SECONDS)
+        # The running job may be another key's, whose outcome must not pass for ours.
+        with self._lock:
+            return self._finished.get(key) or Job(revision, progress=running.progress)
+
+    def _run(self, key: Hashable, job: Job[T], work: Callable[[Report], T]) -> None:
+        def report(stage: str, done: int, total: int) -> None:
+            job.progress = stage, done, total
+
+        try:
+            finish, value = job.outcome.set_result, work(report)
+        except Exception as error:
+            finish, value = job.outcome.set_exception, error  # type: ignore[assignment]
+        with self._lock:
+            finish(value)
+            self._finished.pop(key, None)
+            self._finished = dict([*self._finished.items(), (key, job)][-_OUTCOMES_KEPT:])
+            self._running = None

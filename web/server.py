@@ -1,0 +1,75 @@
+"""Gunicorn in this process, as `lookalike serve` runs it."""
+
+import os
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+
+from engine.errors import LookalikeError
+
+# A browser opens six connections, and an idle one holds a thread for some seconds.
+_THREADS = 8
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port at once, so that a clash shows before anything slow has begun."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown address"
+        raise LookalikeError(
+            f"cannot listen on {host} port {port} ({reason}): choose another --host or --port"
+        ) from None
+
+
+def run(
+    app: Flask,
+    listener: socket.socket,
+    workers: int,
+    *,
+    on_ready: Callable[[], object],
+    on_exit: Callable[[], object],
+) -> None:
+    """Serve until a signal says to stop, then exit the process."""
+    settings = {
+        "bind": f"fd://{listener.detach()}",
+        "workers": workers,
+        "threads": _THREADS,
+        "graceful_timeout": 2,
+        "loglevel": "warning",
+        "control_socket_disable": True,
+        "when_ready": lambda _: on_ready(),
+        "on_exit": lambda _: on_exit(),
+    }
+    _Foreground(_Application(app, settings)).run()
+
+
+class _Application(BaseApplication):
+    def __init__(self, app: Flask, settings: dict[str, Any]) -> None:
+        self._app, self._settings = app, settings
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        return self._app
+
+
+class _Foreground(Arbiter):
+    """Ends when its terminal closes, unless under nohup. Gunicorn's would reload and linger."""
+
+    def __init__(self, application: BaseApplication) -> None:
+        self._under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        super().__init__(application)
+
+    def handle_hup(self) -> None:
+        if not self._under_nohup:
+            self.handle_term()

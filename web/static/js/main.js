@@ -1,0 +1,126 @@
+// Shows whatever the URL says. A view is {element, feeds}; a search's also has its `answers`.
+
+import { browse, emptyIndex } from "./browse.js";
+import { byId, put } from "./dom.js";
+import { duplicates } from "./duplicates.js";
+import { revealFilters, showForms } from "./forms.js";
+import { acceptPictures, chooseFile } from "./intake.js";
+import { button, message, paragraph, refusal, toast } from "./messages.js";
+import { byColour, showPanel } from "./panel.js";
+import { queryOf } from "./query.js";
+import { encode } from "./querystring.js";
+import { results } from "./results.js";
+import { showRegions } from "./selection.js";
+import { FILTERS, change, current, follow, pick } from "./state.js";
+import { followStatus, status } from "./status.js";
+import { showViewer } from "./viewer.js";
+import { sentence } from "./words.js";
+
+const VIEWS_KEPT = 12;
+const SLOW_MILLISECONDS = 2500;
+
+const content = byId("content");
+const visited = new Map(); // so that Back finds a view as it was left
+let shown = null;
+let loading = null;
+
+async function render({ returning = false, afresh = false } = {}) {
+  const state = current();
+  const key = encode({ ...state, open: null, column: null });
+  const onlyViewerChanges = shown?.key === key && !afresh && !loading;
+  loading?.abort();
+  if (!onlyViewerChanges) {
+    const { signal } = (loading = new AbortController());
+    showForms();
+    if (shown) showViewer({}, shown);
+    const view = (returning && visited.get(key)) || (await load(state, signal));
+    if (signal.aborted) return;
+    loading = null;
+    present(Object.assign(view, { key }), state);
+  }
+  showViewer(state, shown, shown.query).catch((error) => {
+    if (error.name === "AbortError") return;
+    toast(sentence(error.message), { problem: true });
+    change({}, { replace: true });
+  });
+}
+
+async function load(state, signal) {
+  content.setAttribute("aria-busy", "true");
+  const meanwhile = (element) => {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    leave();
+    content.removeAttribute("aria-busy");
+    put(content, element);
+  };
+  const timer = setTimeout(() => meanwhile(stillWorking(state)), SLOW_MILLISECONDS);
+  let query = null;
+  try {
+    if (status.images === 0) return { ...emptyIndex(), provisional: true };
+    query = await queryOf(state);
+    signal.throwIfAborted();
+    showPanel(state, query);
+    return { ...(await viewOf(state, query, signal, meanwhile)), query };
+  } catch (error) {
+    if (signal.aborted) return null;
+    const remedy = error.status === 410 ? button("Choose a picture", chooseFile) : button("Try again", () => render({ afresh: true }));
+    return { element: refusal(error, remedy), feeds: [], query, provisional: true };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function viewOf(state, query, signal, meanwhile) {
+  if (query || state.colour) return results(state, query, signal);
+  if (state.view === "duplicates") return duplicates(state, signal, meanwhile);
+  return browse(state, signal);
+}
+
+function stillWorking(state) {
+  const advice = state.exact ? "Checking every picture takes longer in a large collection." : "The server is busy, or the picture is very large.";
+  const cancel = history.length > 1 && button("Go back", () => history.back());
+  return message("search", "Still searching…", paragraph(advice), cancel);
+}
+
+function leave() {
+  if (shown?.element.isConnected) shown.scroll = scrollY;
+}
+
+function present(view, state) {
+  const hadFocus = content.contains(document.activeElement);
+  leave();
+  shown = view;
+  visited.delete(view.key);
+  if (!view.provisional) visited.set(view.key, view);
+  if (visited.size > VIEWS_KEPT) visited.delete(visited.keys().next().value);
+
+  showPanel(state, view.query);
+  if (view.query) showRegions(view.answers?.[0].method ?? state.method);
+  const place = byColour(state) ? "Colours" : state.view === "duplicates" ? "Duplicates" : view.query?.name;
+  document.title = place ? `${place} · Lookalike` : "Lookalike";
+  byId("to-colours").ariaCurrent = place === "Colours" ? "page" : null;
+  byId("to-duplicates").ariaCurrent = place === "Duplicates" ? "page" : null;
+  content.removeAttribute("aria-busy");
+  put(content, view.element);
+  scrollTo(0, view.scroll ?? 0);
+  if (hadFocus) content.focus({ preventScroll: true });
+  if (view.grows) view.feeds[0].resume();
+}
+
+function onStatus(before) {
+  if (String(before.methods) !== String(status.methods)) showForms();
+  if (!shown || loading) return;
+  if (shown.provisional && (!before.images || before.error)) render({ afresh: true });
+  else if (shown.grows && status.images > before.images) shown.feeds[0].resume();
+}
+
+// A plain jump to #content would add an entry to the history.
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  content.focus();
+});
+acceptPictures();
+revealFilters(Object.keys(pick(current(), FILTERS)).length > 0);
+await followStatus(onStatus);
+follow(render);

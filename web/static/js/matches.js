@@ -1,0 +1,64 @@
+// Matching regions in matching colours. Pointing at one lights up its partners.
+
+import { arrowKeysAmong, html, put } from "./dom.js";
+import { drawOutline } from "./outline.js";
+import { percent } from "./words.js";
+
+const GOLDEN_ANGLE = 137.508; // keeps any number of hues apart
+const HINT = "Matching regions share a colour. Point at one to see its partners.";
+
+/** Draws over both pictures, and returns a bar that has a segment for each region of the query. */
+export function showMatches({ pairs, query_outline, result_outline }, queryPicture, resultPicture) {
+  const sides = { query: drawOutline(query_outline), result: drawOutline(result_outline) };
+  const sum = (some, field) => some.reduce((total, pair) => total + pair[field], 0);
+  const involving = (side, region) => pairs.filter((pair) => pair[side] === region);
+  // Pairs come in order of falling flow, so a region's first pair is its strongest.
+  const matched = [...new Set(pairs.map((pair) => pair.query))];
+  const colour = (region) => `oklch(0.72 0.19 ${30 + matched.indexOf(region) * GOLDEN_ANGLE})`;
+  const caption = html("p", {}, HINT);
+
+  function light(lit) {
+    for (const [side, { element, paths }] of Object.entries(sides)) {
+      element.classList.toggle("pointing", lit.length > 0);
+      for (const [region, path] of paths) path.classList.toggle("lit", lit.some((pair) => pair[side] === region));
+    }
+    for (const [region, segment] of segments) segment.classList.toggle("lit", lit.some((pair) => pair.query === region));
+    caption.textContent = lit.length ? account(lit) : HINT;
+  }
+
+  function account(lit) {
+    const distance = sum(pairs, "share");
+    const cost = distance ? `${percent(sum(lit, "share") / distance)} of the distance` : "no distance at all";
+    return `These regions carry ${percent(sum(lit, "flow") / sum(pairs, "flow"))} of the match and ${cost}.`;
+  }
+
+  function lightsUp(element, lit) {
+    for (const type of ["pointerenter", "focus"]) element.addEventListener(type, () => light(lit));
+    // A finger leaves as soon as it lifts.
+    for (const type of ["pointerleave", "blur"]) element.addEventListener(type, (event) => event.pointerType === "touch" || light([]));
+    return element;
+  }
+
+  const segments = new Map(
+    matched.map((region, place) => {
+      const lit = involving("query", region);
+      const attributes = { role: "img", "aria-label": `Match ${place + 1}. ${account(lit)}`, "--colour": colour(region), "--flow": sum(lit, "flow") * 100 };
+      return [region, lightsUp(html("span", attributes), lit)];
+    }),
+  );
+  arrowKeysAmong([...segments.values()]);
+
+  for (const [side, { element, paths }] of Object.entries(sides)) {
+    element.setAttribute("aria-hidden", "true");
+    for (const [region, path] of paths) {
+      const lit = involving(side, region);
+      path.dataset.region = region;
+      if (lit.length) path.style.setProperty("--colour", colour(lit[0].query));
+      else path.classList.add("unmatched");
+      lightsUp(path, lit);
+    }
+  }
+  queryPicture.append(sides.query.element);
+  resultPicture.append(sides.result.element);
+  return [put(html("div", { class: "shares" }), [...segments.values()]), caption];
+}
