@@ -13,11 +13,10 @@ import numpy as np
 from engine.arrays import Doubles, Ids, Pixels
 from engine.decode import ImageSource, decode
 from engine.errors import BadRequestError
-from engine.methods import DEFAULT_METHOD, load_method
-from engine.metrics import METRICS, load_metric
-from engine.search.answer import Answer, Image, Regions, image_of
+from engine.metrics import load_metric
+from engine.search.answer import Answer, Image, Regions, Result, image_of
 from engine.search.clock import Clock
-from engine.search.drawing import side_by_side
+from engine.search.drawing import side_by_side, stacked
 from engine.search.query import Example, get_record, is_id, read_image
 from engine.search.request import MAX_RESULTS, Filters, Options
 from engine.search.scope import choose_method, existing, select
@@ -91,7 +90,12 @@ class Collection:
         results = self.rerank(image, [id], **options | {"explain": True}).results
         if not results:
             raise BadRequestError(f"image {id} is not a result of this search")
-        return side_by_side(self._pixels(image), self._pixels(id), results[0])
+        return self.draw(image, results)
+
+    def draw(self, image: Example, results: Sequence[Result]) -> Pixels:
+        """The same for any results of a search with `explain`, one under the other."""
+        query = self._pixels(image)
+        return stacked([side_by_side(query, self._pixels(it.id), it) for it in results])
 
     def describe(self, image: Example, method: str | None = None) -> Regions:
         """An image's regions, as the metrics see them."""
@@ -163,6 +167,11 @@ class Collection:
             else:
                 records = [get_record(view, id) for id in ids[ids > start][:limit]]
             return [image_of(view, record) for record in records]
+
+    def sample(self, count: int, seed: int = 0) -> list[int]:
+        """The ids of so many random images."""
+        with self._catalog.read() as view:
+            return np.random.default_rng(seed).permutation(view.select())[:count].tolist()
 
     def warm_up(self) -> None:
         """Load all that a search needs, so that the first one is as quick as the rest."""

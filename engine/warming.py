@@ -5,9 +5,9 @@ import contextlib
 import numpy as np
 
 from engine.decode import decode, encode_jpeg
+from engine.errors import LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
 from engine.metrics import METRICS, load_metric
-from engine.errors import LookalikeError
 from engine.search.palette import Palette
 from engine.shortlist.reader import Shortlists
 from engine.signature import Batch
@@ -17,7 +17,9 @@ from store.view import View
 
 def warm_up(view: View, shortlists: Shortlists) -> None:
     """Describe a picture with each method, and compare the result in every way."""
-    pixels = decode(encode_jpeg(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype="u1")))
+    pixels = decode(
+        encode_jpeg(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype="u1"))
+    )
     query = Palette(["f80", "08f"]).query().signatures[0]
     batch = Batch.of([query] * 4)
     for metric in (load_metric(name, directed) for name in METRICS for directed in (False, True)):

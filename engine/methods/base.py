@@ -1,7 +1,7 @@
 """What every method provides."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 
@@ -27,6 +27,10 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def grid(self) -> Grid:
         """How the features are quantised."""
         raise NotImplementedError
+
+    def pinned(self) -> Self:
+        """The same method with what it loads named exactly, as the index records it."""
+        return self
 
     def describe(self, pixels: Pixels) -> Description:
         """Describe a picture of any shape from 1x1 up to the working size, repeatably."""

@@ -1,6 +1,7 @@
 """Pictures of regions, and of what matched what."""
 
 import colorsys
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -43,6 +44,16 @@ def side_by_side(query: Pixels, found: Pixels, result: Result) -> Pixels:
     canvas.paste(Image.fromarray(panels[0]))
     canvas.paste(Image.fromarray(panels[1]), (panels[0].shape[1] + _GAP, 0))
     return np.array(canvas)
+
+
+def stacked(pictures: Sequence[Pixels]) -> Pixels:
+    """Pictures one under the other, on white."""
+    width = max((picture.shape[1] for picture in pictures), default=1)
+    rows = [
+        np.pad(picture, ((_GAP, 0), (0, width - picture.shape[1]), (0, 0)), constant_values=255)
+        for picture in pictures
+    ]
+    return np.vstack(rows)[_GAP:] if rows else np.full((1, 1, 3), 255, np.uint8)
 
 
 def _hues(count: int) -> Floats:

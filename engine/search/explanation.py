@@ -55,7 +55,9 @@ class Match:
 def _span(weights: Doubles, extent: int) -> tuple[int, int]:
     """The start and length, in pixels, of an even spread that has the same middle part."""
     running = weights.cumsum()
-    low, high = running.searchsorted((_TRIMMED * running[-1], (1 - _TRIMMED) * running[-1])).tolist()
+    low, high = running.searchsorted(
+        (_TRIMMED * running[-1], (1 - _TRIMMED) * running[-1])
+    ).tolist()
     margin = (high + 1 - low) * _TRIMMED / (1 - 2 * _TRIMMED) / 2
     start = max(int((low - margin) * extent / len(weights)), 0)
     return start, max(min(round((high + 1 + margin) * extent / len(weights)), extent) - start, 1)

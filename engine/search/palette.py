@@ -33,7 +33,9 @@ class Palette:
     def query(self) -> Query:
         """Its outline is a stripe for each colour."""
         lab = to_lab(self.rgb)[:, 0].T
-        stripes = np.searchsorted(self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE)
+        stripes = np.searchsorted(
+            self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE
+        )
         outline = pack_outline(np.tile(stripes.astype(np.int32), (OUTLINE_SIZE, 1)))
         reading = Reading(PALETTE_GRID.quantise(self.shares, lab), outline)
         return Query([reading], OUTLINE_SIZE, OUTLINE_SIZE)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 import msgspec
-import numpy as np
 from msgspec import Meta
 
 from engine.errors import BadRequestError
@@ -70,7 +69,9 @@ class Options(Filters, kw_only=True):
     metric: Annotated[str | None, _says(f"{', '.join(METRICS)}. Default: the method's.")] = None
     shortlist: Annotated[
         Count | None,
-        _says(f"How many candidates to rank exactly; more miss fewer. Default: {DEFAULT_SHORTLIST}."),
+        _says(
+            f"How many candidates to rank exactly; more miss fewer. Default: {DEFAULT_SHORTLIST}."
+        ),
     ] = None
     exact: Annotated[bool, _says("Rank every image, with no shortlist.")] = False
     part: Annotated[bool, _says("The query may be only a part of a result.")] = False
@@ -122,7 +123,7 @@ class Options(Filters, kw_only=True):
 
 def _plain(name: str, value: Any) -> Any:
     """Turn what callers naturally pass into what msgspec converts."""
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):  # NumPy's, which `--help` has no time to import
         value = value.tolist()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)

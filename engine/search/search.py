@@ -19,7 +19,7 @@ from engine.search.explanation import Match
 from engine.search.finder import Finder
 from engine.search.palette import Palette
 from engine.search.query import Example, Query, make_query, read_image
-from engine.search.ranking import Ranking, distances
+from engine.search.ranking import Ranking
 from engine.search.request import DEFAULT_SHORTLIST, MAX_EXAMPLES, Options
 from engine.search.scope import choose_method, select
 from engine.shortlist.reader import Shortlist, Shortlists
@@ -115,7 +115,13 @@ class Search:
         if not (self._options.expand or self._liked or self._unliked):
             return self._finder.nearest(self._query, count, self._cutoff)
         ranking, self._scores = diffusion.rank(
-            self._finder, self._query, self._liked, self._unliked, self._options.expand, count, self._cutoff
+            self._finder,
+            self._query,
+            self._liked,
+            self._unliked,
+            self._options.expand,
+            count,
+            self._cutoff,
         )
         return ranking
 

@@ -25,7 +25,11 @@ class Candidates:
     """The order does not depend on how many are taken, so neither do the results."""
 
     def __init__(
-        self, shortlist: Shortlist, readings: Sequence[Signature], metric: Metric, allowed: Ids | None
+        self,
+        shortlist: Shortlist,
+        readings: Sequence[Signature],
+        metric: Metric,
+        allowed: Ids | None,
     ) -> None:
         self._shortlist, self._space, self._metric = shortlist, shortlist.space, metric
         self._queries = [self._space.model.sketcher.sketch_query(query) for query in readings]

@@ -56,7 +56,9 @@ class Space:
             expected = 2 * len(ids) * len(sketches.codes) // len(sketches)
             vectors = sketcher.region_vectors(sketches.codes[:_SAMPLE_REGIONS])
             regions = VectorIndex.trained(vectors, expected, bits=4)
-        return Space(source.space, Model(sketcher, pooler), Sketches.join(grid, []), pooled, regions)
+        return Space(
+            source.space, Model(sketcher, pooler), Sketches.join(grid, []), pooled, regions
+        )
 
     def write(self, draft: Draft, dropped: Ids, added: Iterable[tuple[Ids, Batch]]) -> None:
         """Write this space anew, less some images and plus others."""

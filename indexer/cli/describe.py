@@ -1,0 +1,91 @@
+"""`lookalike describe`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from engine.errors import BadRequestError
+from indexer.cli._common import echo_json, index_option, json_option, printable
+from indexer.cli._pictures import check_output, example, output_file, save
+
+if TYPE_CHECKING:
+    from engine.methods.base import Method
+
+_OVERLAY_SIZE = 1024
+
+
+@click.command("describe")
+@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
+@click.option("--method", metavar="NAME", help="Default: the one that a search would use.")
+@click.option("--part", is_flag=True, help="Add the other readings that a search by part tries.")
+@click.option("--overlay", type=output_file, help="Draw the regions on the picture.")
+@click.option("--labels", type=output_file, help="Write the region numbers as a 16-bit PNG.")
+@index_option
+@json_option
+def command(
+    images: tuple[str, ...],
+    method: str | None,
+    part: bool,
+    overlay: Path | None,
+    labels: Path | None,
+    index: Path | None,
+    as_json: bool,
+) -> None:
+    """Show the regions of each IMAGE file, as the metrics see them.
+
+    It needs no index, but uses the parameters of one if there is.
+    """
+    if (overlay or labels) and len(images) > 1:
+        raise BadRequestError("--overlay and --labels need exactly one IMAGE")
+    if overlay:
+        check_output(overlay)
+    if labels:
+        check_output(labels, (".png",))
+
+    from engine.decode import decode
+    from engine.outline import resample
+    from engine.search import drawing
+
+    name, describer = _method(index, method)
+    for image in images:
+        source = found if isinstance(found := example(image), bytes) else image
+        picture = decode(source)
+        pixels = picture.pixels
+        whole, *others = describer.describe_part(pixels) if part else [describer.describe(pixels)]
+        if overlay:
+            save(drawing.overlay(decode(source, _OVERLAY_SIZE).pixels, whole.labels), overlay)
+        if labels:
+            save(resample(whole.labels.astype("uint16"), picture.height, picture.width), labels)  # type: ignore[arg-type]
+        first, *readings = [
+            {"weights": signature.weights.tolist(), "features": signature.features.tolist()}
+            for signature, _ in [whole, *others]
+        ]
+        if as_json:
+            echo_json({"method": name} | first | ({"readings": readings} if part else {}))
+        else:
+            click.echo(f"{printable(image)}: {picture.width}x{picture.height}, method {name}")
+            for signature, _ in [whole, *others]:
+                click.secho("region  weight  L*a*b*", dim=True)
+                colours = describer.colours(signature.codes).round().astype(int).tolist()
+                for number, weight in enumerate(signature.weights):
+                    click.echo(f"{number:6}  {weight:6.3f}  {' '.join(map(str, colours[number]))}")
+
+
+def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
+    from engine.methods import DEFAULT_METHOD, load_method
+    from engine.search.scope import choose_method
+    from indexer.choice import parse_method
+    from store.catalog import Catalog, index_folder
+    from store.environment import DATA_FILE
+
+    name, settings = parse_method(wanted or DEFAULT_METHOD)
+    if (index_folder(index) / DATA_FILE).exists():
+        with Catalog.open(index).read() as view:
+            if view.methods() and not wanted:
+                name, _ = choose_method(view, None)
+            if record := view.methods().get(name):
+                settings = record.parameters | settings
+    return name, load_method(name, settings)

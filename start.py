@@ -1,0 +1,73 @@
+"""Set Lookalike up in .venv, then run it or its tests. Needs only Python 3.11 or later.
+
+python3 start.py [FOLDER...] [--method semantic] [other options of `lookalike serve`]
+python3 start.py --test [options of pytest]
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ENVIRONMENT = HERE / ".venv"
+PYTHON = str(ENVIRONMENT / "bin" / "python")
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("Lookalike needs Python 3.11 or later.")
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--test"]:
+        install("tests/requirements.txt", "semantic")
+        install_chromium()
+        os.chdir(HERE)
+        run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=loadfile", *arguments[1:])
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--method", action="append", default=[])
+    methods = {text.partition(":")[0] for text in parser.parse_known_args(arguments)[0].method}
+    install("requirements.txt", *methods & {"semantic"})
+    run("indexer", "start", *arguments)
+
+
+def install(requirements: str, *extras: str) -> None:
+    """Install the locked libraries and the project, unless that is done already."""
+    wanted = (HERE / requirements).read_text() + (HERE / "pyproject.toml").read_text()
+    done = ENVIRONMENT / "-".join(["installed", *Path(requirements).parts, *extras])
+    if done.exists() and done.read_text() == wanted:
+        return
+    print("Installing Lookalike's libraries. This happens once.", file=sys.stderr)
+    if not (ENVIRONMENT / "bin" / "pip").exists():
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
+    project = f".[{','.join(extras)}]" if extras else "."
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    call(*pip, "--requirement", requirements, "--editable", project)
+    call(PYTHON, "-m", "compileall", "-q", "engine", "indexer", "store", "web")
+    done.write_text(wanted)
+
+
+def install_chromium() -> None:
+    if shutil.which("chromium"):
+        return
+    if os.geteuid() == 0 and shutil.which("apt-get"):
+        call("apt-get", "update", "-qq")
+        call("apt-get", "install", "-qq", "--no-install-recommends", "chromium")
+    else:
+        call(PYTHON, "-m", "playwright", "install", "chromium")
+
+
+def call(*command: str) -> None:
+    if subprocess.run(command, cwd=HERE, stdout=sys.stderr).returncode:
+        sys.exit(f"Set-up failed at: {' '.join(command)}")
+
+
+def run(module: str, *arguments: str) -> None:
+    os.execv(PYTHON, [PYTHON, "-P", "-m", module, *arguments])
+
+
+if __name__ == "__main__":
+    main()
