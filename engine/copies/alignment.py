@@ -4,10 +4,12 @@ import numpy as np
 from scipy import ndimage
 
 from engine.arrays import Doubles, Floats
+from engine.copies.geometry import inverse
 from engine.jit import kernel
 
 _STEPS = 12
-_SETTLED = 0.03  # pixels
+_SETTLED = 0.05  # pixels
+_HOPELESS = 0.45  # a gain that true copies pass within a few steps
 _LEAST_PIXELS = 64
 
 
@@ -21,20 +23,20 @@ def relief(grey: np.ndarray) -> Floats:
 def align(fixed: Floats, moving: Floats, mapping: Doubles, margin: int) -> tuple[Doubles, float]:
     """Improve a map from one relief to another. Also gives their correlation under it."""
     to_fixed, to_moving = to_pixels(fixed.shape), to_pixels(moving.shape)
-    warp = to_moving @ mapping @ np.linalg.inv(to_fixed)
+    warp = to_moving @ mapping @ inverse(to_fixed)
     correlation = 0.0
-    for _ in range(_STEPS):
+    for steps_taken in range(_STEPS):
         products = _products(fixed, moving, warp, margin)
         # Least squares, for a gain times (moving + its slopes times a step) = fixed.
         solution = np.linalg.solve(products[:7, :7] + 1e-3 * np.eye(7), products[:7, 7])
-        if solution[6] < 0.1:
+        if solution[6] < (0.1 if steps_taken < 3 else _HOPELESS):
             return mapping, 0.0
         correlation = products[6, 7] / np.sqrt(products[6, 6] * products[7, 7])
         step = solution[:6].reshape(2, 3) / solution[6]
         warp[:2] += step
         if np.abs(step @ to_fixed).sum(axis=1).max() < _SETTLED:
             break
-    return np.linalg.inv(to_moving) @ warp @ to_fixed, correlation
+    return inverse(to_moving) @ warp @ to_fixed, correlation
 
 
 def to_pixels(shape: tuple[int, ...]) -> Doubles:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Doubles, Floats
-from engine.copies.geometry import FLIPS, framing, grid, turning
+from engine.copies.geometry import FLIPS, framing, grid, inverse, turning
 from engine.copies.specimen import SKETCH_SIDE, Sketch, Specimen
 from store.neighbours import Neighbours
 
@@ -91,7 +91,7 @@ def _window_filters() -> Floats:
 
 def _filters(window: Doubles) -> Doubles:
     """Cosine waves across a window, as weights of a sketch's pixels. They fade towards its edge."""
-    place = (np.linalg.inv(window) @ grid(SKETCH_SIDE))[:2] + 0.5
+    place = (inverse(window) @ grid(SKETCH_SIDE))[:2] + 0.5
     taper = np.sin(np.pi * place.clip(0, 1)).prod(axis=0)
     waves = np.cos(np.pi * _ORDERS[:, :, None] * place).prod(axis=1)
     waves -= np.average(waves, axis=1, weights=taper, keepdims=True)

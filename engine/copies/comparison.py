@@ -4,14 +4,13 @@ import enum
 import io
 
 import numpy as np
-from numpy.linalg import inv
 from PIL import Image
 
 from engine.arrays import Doubles, Floats
 from engine.copies.alignment import align, relief, to_pixels
 from engine.copies.candidates import Candidate
 from engine.copies.difference import look_alike
-from engine.copies.geometry import framing, share_inside
+from engine.copies.geometry import framing, inverse, share_inside
 from engine.copies.layout import Layout, layout_of
 from engine.copies.specimen import Specimen
 
@@ -41,14 +40,14 @@ def compare(candidate: Candidate) -> Link:
     rough, correlation = align(relief(first.grey), relief(second.grey), candidate.mapping, 1)
     if correlation < _LEAST_CORRELATION:
         return Link.NONE
-    rough = framing(second.frame) @ rough @ inv(framing(first.frame))
-    between_frames = inv(framing(outer.frame)) @ rough @ framing(inner.frame)
-    share = min(share_inside(between_frames), share_inside(inv(between_frames)))
+    rough = framing(second.frame) @ rough @ inverse(framing(first.frame))
+    between_frames = inverse(framing(outer.frame)) @ rough @ framing(inner.frame)
+    share = min(share_inside(between_frames), share_inside(inverse(between_frames)))
     if share < _LEAST_SHARE:
         return Link.NONE
 
     thumbnails = _open(inner), _open(outer)
-    fixed, moving = _reduced(*thumbnails, rough), _reduced(*thumbnails[::-1], inv(rough))
+    fixed, moving = _reduced(*thumbnails, rough), _reduced(*thumbnails[::-1], inverse(rough))
     shrink = max(1, max(fixed.size) / _ALIGNING_SIDE)
     mapping, correlation = align(_relief(fixed, shrink), _relief(moving, shrink), rough, _MARGIN)
     layout = layout_of(mapping, thumbnails[0].size, thumbnails[1].size)
@@ -79,7 +78,7 @@ def _relief(image: Image.Image, shrink: float) -> Floats:
 
 def _agree(fixed: Image.Image, moving: Image.Image, mapping: Doubles) -> bool:
     """Whether two pictures show the same thing wherever they overlap."""
-    warp = to_pixels(moving.size[::-1]) @ mapping @ inv(to_pixels(fixed.size[::-1]))
+    warp = to_pixels(moving.size[::-1]) @ mapping @ inverse(to_pixels(fixed.size[::-1]))
     warp[:2, 2] += 0.5 - warp[:2, :2].sum(axis=1) / 2  # Pillow counts from a pixel's corner
     onto_fixed = fixed.size, Image.Transform.AFFINE, warp[:2].ravel().tolist()
     shared = np.asarray(_core(moving).transform(*onto_fixed)) & np.asarray(_core(fixed))

@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 _LUMA = np.array([0.299, 0.587, 0.114])
 _CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]).T
 _GREY = 3.0  # root mean square chroma
+_BURNT = 230  # in every channel
 _SAMPLES = 3000  # pixels
 
 # Row v weighs the knots of a piecewise linear curve, to give its value at v.
@@ -34,8 +35,9 @@ def look_alike(first: Pixels, second: Pixels, shared: Mask) -> bool:
 
 
 def _same_hues(first: Bytes, second: Bytes) -> bool:
-    """Also true if one picture has none."""
-    one, other = first @ _CHROMA, second @ _CHROMA
+    """Also true if one picture has none. Burnt highlights have lost theirs, and do not count."""
+    sound = np.maximum(first, second).min(axis=1, keepdims=True) < _BURNT
+    one, other = first @ _CHROMA * sound, second @ _CHROMA * sound
     strengths = np.sqrt([np.square(chroma).sum(axis=1).mean() for chroma in (one, other)])
     agreement = (one * other).sum(axis=1).mean()
     return bool(strengths.min() < _GREY or agreement > 0.6 * strengths.prod())

@@ -19,6 +19,10 @@ FLIPS = np.array(
 )
 
 
+def inverse(mapping: Doubles) -> Doubles:
+    return np.asarray(np.linalg.inv(mapping), np.float64)
+
+
 def framing(frame: Frame) -> Doubles:
     """From a part of a picture to the picture."""
     left, top, right, bottom = frame

@@ -7,9 +7,9 @@ camera at once, so that each shot holds something that the other lacks.
 import enum
 
 import numpy as np
-from numpy.linalg import inv
 
 from engine.arrays import Doubles
+from engine.copies.geometry import inverse
 
 Size = tuple[int, int]
 
@@ -27,7 +27,7 @@ class Layout(enum.Enum):
 
 def layout_of(mapping: Doubles, first: Size, second: Size) -> Layout | None:
     slack = _SLACK / min(*first, *second)
-    overhangs = _overhang(mapping), _overhang(inv(mapping))
+    overhangs = _overhang(mapping), _overhang(inverse(mapping))
     if max(overhangs) <= slack:
         return Layout.SAME
     if _skew(mapping, first, second) > slack:

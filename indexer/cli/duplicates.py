@@ -1,0 +1,102 @@
+"""`lookalike duplicates`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from indexer.cli._building import Terminal
+from indexer.cli._common import echo_json, index_option, json_option, printable
+
+if TYPE_CHECKING:
+    from indexer.duplicates.findings import Entry, Findings
+
+_REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _report_file(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse now, rather than after a long search."""
+    if path is not None:
+        from engine.decode import FORMATS
+
+        if path.suffix[1:].lower() in " ".join(FORMATS.values()).split():
+            raise click.BadParameter(f"{path} is a picture's name: choose another")
+        if not path.parent.is_dir():
+            raise click.BadParameter(f"there is no folder {path.parent}: make it first")
+    return path
+
+
+@click.command("duplicates")
+@click.option(
+    "--against",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Tell which of this folder's pictures the index already has.",
+)
+@click.option("--under", metavar="FOLDER", help="Look only at indexed pictures in this folder.")
+@click.option("--csv", type=_REPORT, callback=_report_file, help="Also write a spreadsheet.")
+@click.option("--html", type=_REPORT, callback=_report_file, help="Also write a contact sheet.")
+@index_option
+@json_option
+def command(
+    against: Path | None,
+    under: str | None,
+    csv: Path | None,
+    html: Path | None,
+    index: Path | None,
+    as_json: bool,
+) -> None:
+    """Group identical files and edited copies.
+
+    A copy may be resized, recompressed, mirrored, turned, bordered, brightened, grey or trimmed.
+    The one with the most pixels comes first in its group. Nothing is deleted.
+    """
+    if against and under is not None:
+        raise click.UsageError("--against compares with the whole index: leave out --under")
+    from engine import open_collection
+    from indexer.duplicates import findings, sheet, spreadsheet
+
+    collection = open_collection(index)
+    with contextlib.closing(Terminal()) as terminal:
+        if against:
+            found = findings.against(collection, against, terminal)
+        else:
+            found = findings.among_indexed(collection, under, terminal)
+        named = {entry.path for group in found.groups for entry in group if entry.image}
+        if gone := sorted(path for path in named if not os.path.exists(path)):
+            terminal.warn(
+                f"{len(gone):,} of the indexed files, such as {gone[0]}, are no longer there: "
+                "run `lookalike build` before you delete any copy"
+            )
+    if csv:
+        spreadsheet.write_csv(found, csv)
+    if html:
+        sheet.write_sheet(found, html, collection)
+    if as_json:
+        for group in found.groups:
+            echo_json(_as_json(group))
+    else:
+        _echo_text(found)
+
+
+def _as_json(group: list[Entry]) -> dict[str, Any]:
+    line: dict[str, Any] = {"paths": [entry.path for entry in group if entry.image]}
+    if not (outsider := group[0]).image:
+        line = {"path": outsider.path, "status": outsider.role} | line
+    return line | ({"error": outsider.error} if outsider.error else {})
+
+
+def _echo_text(found: Findings) -> None:
+    from indexer.duplicates.findings import facts
+
+    for group in found.groups:
+        for entry in group:
+            detail = f" ({facts(entry.image)})" if entry.image else ""
+            click.echo(printable(f"{entry.role:<10} {entry.error or entry.path}{detail}"))
+        if len(group) > 1:
+            click.echo()
+    click.echo(found.summary)

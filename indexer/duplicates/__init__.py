@@ -1,0 +1,1 @@
+"""Reports of copies: for the terminal, for a spreadsheet and for a browser."""
