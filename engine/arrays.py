@@ -12,3 +12,8 @@ Ints: TypeAlias = NDArray[np.int32]
 Ids: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
+
+
+def without(ids: Ids, others: Ids) -> Ids:
+    """The ids that are not among the others, in their own order."""
+    return ids[np.isin(ids, others, invert=True)] if len(others) else ids

@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -12,13 +14,12 @@ import numpy as np
 from engine.arrays import Ids
 from engine.errors import BadRequestError
 from engine.metrics import load_metric
-from engine.search import diffusion
-from engine.search.answer import Answer, Result, image_of
+from engine.search.answer import Answer, Image, Result, image_of
 from engine.search.clock import Clock
 from engine.search.explanation import Match
 from engine.search.finder import Finder
 from engine.search.palette import Palette
-from engine.search.query import Example, Query, make_query, read_image
+from engine.search.query import Example, Query, get_record, make_query, read_image
 from engine.search.ranking import Ranking
 from engine.search.request import DEFAULT_SHORTLIST, MAX_EXAMPLES, Options
 from engine.search.scope import choose_method, select
@@ -26,6 +27,9 @@ from engine.shortlist.reader import Shortlist, Shortlists
 from engine.source import Source
 from store.snapshots import DamagedSnapshotError
 from store.view import View
+
+if TYPE_CHECKING:
+    from engine.search.feedback import Neighbourhood
 
 # A crop's source stands out: its distance is at most this share of that of the also-rans.
 _STANDS_OUT, _ALSO_RAN = 0.85, 5
@@ -69,7 +73,6 @@ class Search:
         size = options.shortlist or DEFAULT_SHORTLIST
         self._finder = Finder(source, metric, allowed, shortlist, size, clock)
         self._cutoff = math.inf if options.max_distance is None else options.max_distance
-        self._scores: dict[int, float] | None = None
 
     def candidates(self) -> list[int]:
         return self._finder.likely(self._query, self._finder.block_size).tolist()
@@ -81,7 +84,8 @@ class Search:
         page = ranking.at(slice(options.offset, end))
         results = self._results(self._finder, self._query, page)
         for result in results:
-            result.score = None if self._scores is None else self._scores.get(result.id, 0.0)
+            if self._neighbourhood:
+                result.score = self._neighbourhood.scores.get(result.id, 0.0)
             result.copies = [self._image_of(id) for id in copies.get(result.id, [])]
         part_of = self._source_of_crop(ranking) if options.suggest and not options.part else None
         return Answer(
@@ -111,19 +115,19 @@ class Search:
             )
             return None
 
-    def _ranking(self, count: int) -> Ranking:
+    @cached_property
+    def _neighbourhood(self) -> Neighbourhood | None:
         if not (self._options.expand or self._liked or self._unliked):
-            return self._finder.nearest(self._query, count, self._cutoff)
-        ranking, self._scores = diffusion.rank(
-            self._finder,
-            self._query,
-            self._liked,
-            self._unliked,
-            self._options.expand,
-            count,
-            self._cutoff,
-        )
-        return ranking
+            return None
+        from engine.search.feedback import Neighbourhood  # SciPy's solvers are slow to import
+
+        examples = self._query, self._liked, self._unliked
+        return Neighbourhood(self._finder, *examples, self._options.expand)
+
+    def _ranking(self, count: int) -> Ranking:
+        if self._neighbourhood:
+            return self._neighbourhood.ranking(count, self._cutoff)
+        return self._finder.nearest(self._query, count, self._cutoff)
 
     def _folded(self, count: int) -> tuple[Ranking, dict[int, list[int]]]:
         """Rank ever deeper, until enough is left once copies are set aside."""
@@ -156,8 +160,8 @@ class Search:
             return None
         return self._results(finder, query, found.at(slice(1)))[0]
 
-    def _image_of(self, id: int):
-        return image_of(self._view, self._view.record(id))
+    def _image_of(self, id: int) -> Image:
+        return image_of(self._view, get_record(self._view, id))
 
     def _results(self, finder: Finder, query: Query, page: Ranking) -> list[Result]:
         results = [

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Doubles, Ids
+from engine.arrays import Doubles, Ids, without
 from engine.metrics.base import Metric
 from engine.shortlist.reader import Shortlist
 from engine.shortlist.sketches import Sketches
@@ -49,7 +49,7 @@ class Candidates:
             # A few times more sketches than the pool cost no more than a filtered FAISS search.
             complete = len(self._published) <= pool * (1.5 if self._mask is None else 4)
             ranked = self._ranked(self._published if complete else self._gather(pool))
-            ranked = _without(np.append(leader, _without(ranked, leader)), seen)
+            ranked = without(np.append(leader, without(ranked, leader)), seen)
             if not complete:
                 ranked = ranked[: min(len(ranked), pool // _TRUSTED) // size * size]
             yield from (ranked[start : start + size] for start in range(0, len(ranked), size))
@@ -72,7 +72,7 @@ class Candidates:
 
     def _ranked(self, published: Ids) -> Ids:
         """Order these and all recent images by their sketches."""
-        published = _without(published, self._shortlist.outdated)
+        published = without(published, self._shortlist.outdated)
         ids, estimates = [self._recent.ids], [self._estimates(self._recent)]
         for start in range(0, len(published), _SKETCHES_AT_ONCE):
             sketches = self._space.sketches.of(published[start : start + _SKETCHES_AT_ONCE])
@@ -89,10 +89,6 @@ class Candidates:
 def _heaviest_regions(queries: Sequence[Signature]) -> NDArray[np.uint8]:
     heaviest = [np.argsort(query.masses, stable=True)[-_SEEKING_REGIONS:] for query in queries]
     return np.vstack([query.codes[rows] for query, rows in zip(queries, heaviest, strict=True)])
-
-
-def _without(ids: Ids, others: Ids) -> Ids:
-    return ids[np.isin(ids, others, invert=True)] if len(others) else ids
 
 
 def _distinct(ids: Ids) -> Ids:
