@@ -47,4 +47,4 @@ def reduced(planes: Floats) -> Floats:
     """Planes (n, height, width) at no more than the size at which pictures are segmented."""
     _, height, width = planes.shape
     size = fitted((width, height), min(SEGMENTATION_SIZE, max(width, height)))
-    return np.stack([Image.fromarray(p).resize(size, Image.Resampling.BILINEAR) for p in planes])
+    return np.array([Image.fromarray(p).resize(size, Image.Resampling.BILINEAR) for p in planes])

@@ -58,7 +58,7 @@ def region_sums(labels: Labels, count: int, bands: Floats) -> tuple[Doubles, Dou
     return areas, sums
 
 
-def sum_over_neighbours(contours: Contours, values: Doubles, weights: Doubles) -> Doubles:
+def sum_over_neighbours(contours: Contours, values: Doubles | Ints, weights: Doubles) -> Doubles:
     """For each region, the sum over its contours of their value times the neighbour's weight."""
     first, second, count = contours.first, contours.second, len(weights)
     forward = np.bincount(first, values * weights[second], count)

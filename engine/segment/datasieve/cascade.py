@@ -100,7 +100,7 @@ def _advance(
                 continue  # a neighbour has merged with it since
             granule, level = granules[removed], zone.level
             granule.state, granule.area = zone.state, zone.area
-            root = remove_extremum(graph, np.int64(due[i]), size + removed, scratch)
+            root = remove_extremum(graph, np.int64(due[i]), size + removed, scratch)  # type: ignore[arg-type]
             granule.amplitude = level - zones[root].level
             removed += 1
             queue[queued] = root

@@ -100,7 +100,7 @@ def remove_extremum(graph: Graph, root: int, state: int, scratch: Ints) -> int:
         gap = _GREYS
         for step in (-stride, -1, 1, stride):
             rise = levels[np.uint64(np.int64(pixel) + step)] - level
-            gap = min(gap, np.uint16(direction * rise - 1))
+            gap = min(gap, np.uint16(direction * rise - 1))  # type: ignore[assignment]
         scratch[pixels, count], scratch[gaps, count], least = pixel, gap, min(least, gap)
         count, pixel = count + 1, np.uint64(rim[pixel])
     level += direction * (least + 1)

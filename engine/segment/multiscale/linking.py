@@ -9,6 +9,9 @@ from engine.arrays import Floats, Ints
 from engine.segment.basins import Basins, watershed
 from engine.segment.multiscale.gradient import gradient_magnitude
 
+# Gentler slopes count as none. Rounding errors on a plateau would make basins that never die.
+LEVEL_GROUND = 0.005
+
 
 class Scale(NamedTuple):
     """The gradient watersheds at one scale."""
@@ -23,7 +26,7 @@ def link_scales(stack: Iterable[Floats]) -> Iterator[Scale]:
     finer = None
     for bands in stack:
         # The root moves no watershed, but keeps harsh specks from outranking long outlines.
-        relief = np.sqrt(gradient_magnitude(bands))
+        relief = np.sqrt(gradient_magnitude(bands).clip(min=LEVEL_GROUND))
         basins = watershed(relief)
         children = basins.minima if finer is None else finer.basins.minima[finer.ancestors]
         finer = Scale(relief, basins, parents(children, basins))

@@ -13,16 +13,16 @@ from engine.segment.multiscale.linking import Scale
 def value_contours(contours: Contours, scales: Iterable[Scale]) -> tuple[Ints, Doubles]:
     """The localisation scale's contours: their lifetimes, in scales, and their DCS (equation 8).
 
-    A contour lives for as long as its two sides link to different basins.
+    A contour lives for as long as its two sides link to basins with a ridge between them.
     """
     lifetime, dcs = np.zeros(len(contours.first), np.int32), np.zeros(len(contours.first))
     alive = np.arange(len(contours.first))
     for age, (relief, basins, ancestors) in enumerate(scales):
         first, second = ancestors[contours.first[alive]], ancestors[contours.second[alive]]
-        apart = first != second
-        alive = alive[apart]
+        dynamics = contour_dynamics(relief, basins, first, second)
+        dcs[alive] += dynamics
+        alive = alive[dynamics > 0]
         lifetime[alive] = age
-        dcs[alive] += contour_dynamics(relief, basins, first[apart], second[apart])
     return lifetime, dcs
 
 

@@ -23,16 +23,16 @@ def test_a_photo_has_20_to_200_connected_regions_with_the_papers_features(photo)
     assert np.array_equal(signature.codes, GRID.quantise([1], region_features(photo, labels)).codes)
 
 
-def test_dcs_weights_favour_a_region_with_a_strong_outline():
-    pixels = np.full((256, 384, 3), 120, np.uint8)
-    pixels[64:192, 48:144], pixels[64:192, 240:336] = (250, 30, 30), 135
+def test_a_drawing_gets_its_shapes_and_dcs_favours_the_one_with_a_strong_outline():
+    pixels = np.full((60, 120, 3), 120, np.uint8)
+    pixels[15:45, 15:45], pixels[15:45, 75:105] = (250, 30, 30), 135
 
-    def weights_of_the_boxes(weighting):
+    def weights(weighting):
         signature, labels = Watershed(weighting=weighting).describe(pixels)
-        return signature.weights[labels[128, [96, 288]]]
+        return signature.weights[labels[30, [0, 30, 90]]]
 
-    assert weights_of_the_boxes("area") == pytest.approx([1 / 8, 1 / 8], abs=0.003)
-    strong, faint = weights_of_the_boxes("dcs")
+    assert weights("area") == pytest.approx([6 / 8, 1 / 8, 1 / 8], abs=0.003)
+    _, strong, faint = weights("dcs")
     assert strong > 2 * faint
 
 

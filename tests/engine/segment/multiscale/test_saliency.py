@@ -62,15 +62,15 @@ def test_regions_that_have_joined_never_part():
 
 
 def test_a_faint_contour_dies_before_a_strong_one():
-    bands = np.tile(np.repeat(np.float32([0, 60, 64]), [20, 12, 12]), (1, 10, 1))
+    bands = np.tile(np.repeat(np.float32([0, 60, 62]), [20, 12, 12]), (1, 10, 1))
     scales = list(link_scales(scale_space(bands)))
     relief, (basins, minima), _ = scales[0]
     contours = find_contours(basins, len(minima), relief)
     greys = bands.ravel()[minima]
     steps = np.abs(greys[contours.first] - greys[contours.second])
     lifetime, dcs = value_contours(contours, scales)
-    assert lifetime[steps == 4].max() < lifetime[steps == 60].min()
-    assert dcs[steps == 4].max() < dcs[steps == 60].min()
+    assert lifetime[steps == 2].max() < lifetime[steps == 60].min()
+    assert dcs[steps == 2].max() < dcs[steps == 60].min()
 
 
 def test_equation_9():
