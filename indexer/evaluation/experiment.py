@@ -77,7 +77,7 @@ class _Trial:
         self.experiment, self.indexed, self.metric = experiment, indexed, metric
         self.method = spelled(indexed.name, indexed.parameters)
         self.protocol = PROTOCOLS[experiment.protocol]
-        self.collection = engine.open_collection(indexed.index)
+        self.collection = engine.open_collection(indexed.folder)
         self.images = len(indexed.truth.paths)
         queries = indexed.truth.queries(self.protocol, experiment.seed)
         self.class_of = {query: name for name, ids in queries.items() for query in ids}

@@ -23,7 +23,7 @@ class Indexed(NamedTuple):
 
     name: str
     parameters: dict[str, Any]
-    index: Path
+    folder: Path  # of the index
     truth: Truth
     seconds: float
 

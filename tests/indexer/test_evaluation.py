@@ -163,7 +163,7 @@ def test_reports_keep_names_as_text_and_unreadable_files_are_named(tmp_path):
     ("arguments", "message"),
     [
         (["missing"], "no such folder"),
-        (["green"], "no sub-folders"),
+        (["green/deeper"], "no sub-folders"),
         ([".", "--method=best"], "unknown method"),
         ([".", "--method=sieve:kind=Q"], "bad parameter"),
         ([".", "--metric=cosine"], "unknown metric"),
