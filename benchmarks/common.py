@@ -3,9 +3,13 @@
 import os
 import statistics
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
+
+import psutil
 
 DATA = Path(os.environ.get("LOOKALIKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 WORK = Path(os.environ.get("LOOKALIKE_WORK", Path(tempfile.gettempdir()) / "lookalike-benchmarks"))
@@ -24,6 +28,30 @@ def seconds(job: Callable[[], object], repeats: int = 1) -> float:
         job()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def own_memory() -> int:
+    """The bytes that this process holds, not counting mapped files."""
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared
+
+
+class PeakMemory(threading.Thread):
+    """Samples `own_memory` while its block runs."""
+
+    peak, _running = 0, True
+
+    def run(self) -> None:
+        while self._running:
+            self.peak = max(self.peak, own_memory())
+            time.sleep(0.05)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running = False
 
 
 def report(

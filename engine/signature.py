@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.arrays import Bytes, Doubles, Floats, Ids
+from engine.jit import kernel
 
 _MASS = np.dtype("<u2")
 
@@ -43,10 +44,7 @@ class Grid:
         row_size = _MASS.itemsize + self.dimension * self.bits // 8
         rows = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, row_size)
         starts = np.cumsum([0, *map(len, packed)]) // row_size
-        masses = rows[:, : _MASS.itemsize].copy().view(_MASS).ravel()
-        codes = rows[:, _MASS.itemsize :]
-        codes = np.hstack([codes & 15, codes >> 4]) if self.bits == 4 else codes.copy()
-        return Batch(self, starts, masses, codes)
+        return Batch(self, starts, *_unpacked(rows, self.dimension))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ class Signature:
     masses: NDArray[np.uint16]  # (regions,), in proportion to the weights
     codes: Bytes  # (regions, dimension)
 
-    @property
+    @cached_property
     def weights(self) -> Doubles:
         """Each region's share; they sum to 1."""
         return self.masses / self.masses.sum()
@@ -88,7 +86,10 @@ class Batch:
     @staticmethod
     def of(signatures: Sequence[Signature]) -> Batch:
         """Join one or more signatures of the same method."""
-        return signatures[0].grid.unpack([signature.pack() for signature in signatures])
+        starts = np.cumsum([0, *(len(signature.masses) for signature in signatures)])
+        masses = np.concatenate([signature.masses for signature in signatures])
+        codes = np.concatenate([signature.codes for signature in signatures])
+        return Batch(signatures[0].grid, starts, masses, codes)
 
     @staticmethod
     def join(grid: Grid, batches: Sequence[Batch]) -> Batch:
@@ -119,10 +120,10 @@ class Batch:
     def take(self, indices: NDArray[np.integer]) -> Batch:
         """A copy of some of the signatures."""
         first = self.starts[indices]
-        sizes = self.starts[indices + 1] - first
-        starts = np.concatenate([[0], sizes.cumsum()])
-        rows = np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
-        return Batch(self.grid, starts, self.masses.take(rows), self.codes.take(rows, axis=0))
+        starts = np.concatenate([[0], (self.starts[indices + 1] - first).cumsum()])
+        codes = _gathered(_read_only(self.codes), first, starts, self.grid.dimension)
+        masses = _gathered(_read_only(self.masses), first, starts, _MASS.itemsize)
+        return Batch(self.grid, starts, masses.view(_MASS), codes.reshape(-1, self.grid.dimension))
 
     def blocks(self, size: int) -> Iterator[Batch]:
         """The same signatures, so many at a time."""
@@ -139,3 +140,37 @@ class Batch:
     def __getitem__(self, index: int) -> Signature:
         rows = self.rows(index)
         return Signature(self.grid, self.masses[rows], self.codes[rows])
+
+
+def _read_only(array: np.ndarray) -> Bytes:
+    """Mapped files are read-only. Treating all arrays so spares a second compilation."""
+    content = array.reshape(-1).view(np.uint8)
+    content.flags.writeable = False
+    return content
+
+
+@kernel
+def _unpacked(rows: Bytes, dimension: int) -> tuple[NDArray[np.uint16], Bytes]:
+    masses, codes = np.empty(len(rows), np.uint16), np.empty((len(rows), dimension), np.uint8)
+    width = rows.shape[1] - 2
+    for row in range(len(rows)):
+        masses[row] = rows[row, 0] + 256 * rows[row, 1]
+        packed, low, high = rows[row, 2:], codes[row, :width], codes[row, width:]
+        mask = np.uint8(15 if len(high) else 255)
+        for column in range(width):
+            low[column] = packed[column] & mask
+        for column in range(len(high)):
+            high[column] = packed[column] >> 4
+    return masses, codes
+
+
+@kernel
+def _gathered(content: Bytes, first: Ids, starts: Ids, row_size: int) -> Bytes:
+    """Copy runs of rows: the run that begins at row `first[i]` goes to row `starts[i]`."""
+    gathered = np.empty(starts[-1] * row_size, np.uint8)
+    for run in range(len(first)):
+        source = content[first[run] * row_size :]
+        target = gathered[starts[run] * row_size : starts[run + 1] * row_size]
+        for byte in range(len(target)):
+            target[byte] = source[byte]
+    return gathered

@@ -11,6 +11,7 @@ from engine.arrays import Bytes, Floats, Labels, Pixels
 from engine.features import colour_bins, texture_bins
 from engine.features.colour import to_lab
 from engine.features.histograms import linear_bins, region_histograms
+from engine.jit import kernel
 from engine.resize import fitted
 
 _HEIGHTS = 16
@@ -67,12 +68,23 @@ def region_features(planes: Planes, labels: Labels) -> Floats:
     return np.hstack(parts)
 
 
-def mean_colours(features: Floats | Bytes) -> Floats:
-    """Each region's mean CIELAB colour, read back from its vector, in any units."""
+def mean_colours(codes: Bytes) -> Floats:
+    """Each region's mean CIELAB colour, read back from its quantised vector."""
+    counts = np.arange(256, dtype=np.float32) ** (1 / _POWER)
+    lightness = _mean(codes, _ENDS[0], counts, colour_bins.LIGHTNESS_CENTRES)
+    return np.hstack([lightness, _mean(codes, 0, counts, colour_bins.COLOUR_CENTRES)])
 
-    def mean(histograms: Floats | Bytes, centres: Floats) -> Floats:
-        counts = histograms.astype(np.float32) ** (1 / _POWER)
-        return counts @ centres / counts.sum(axis=1, keepdims=True).clip(min=1e-9)
 
-    lightness = mean(features[:, _ENDS[0] : _ENDS[1]], colour_bins.LIGHTNESS_CENTRES)
-    return np.hstack([lightness, mean(features[:, : _ENDS[0]], colour_bins.COLOUR_CENTRES)])
+@kernel
+def _mean(codes: Bytes, first: int, counts: Floats, centres: Floats) -> Floats:
+    """The mean of the centres (bins, axes), by the histogram that starts at column `first`."""
+    means = np.empty((len(codes), centres.shape[-1]), np.float32)
+    for region in range(len(codes)):
+        histogram = codes[region, first:]
+        for axis in range(centres.shape[-1]):
+            moment, total = np.float32(0), np.float32(1e-9)
+            for bin in range(len(centres)):
+                moment += counts[histogram[bin]] * centres[bin, axis]
+                total += counts[histogram[bin]]
+            means[region, axis] = moment / total
+    return means

@@ -1,14 +1,15 @@
 """The Earth Mover's Distance (Pratikakis et al., equations 18-20), solved only where it matters."""
 
 import heapq
+import itertools
 import math
 
 import numpy as np
 
-from engine.arrays import Doubles, Ids
+from engine.arrays import Bytes, Doubles, Ids
 from engine.metrics.base import Metric
 from engine.metrics.bounds import centroid_bounds, dual_bounds
-from engine.metrics.ground import ground_distances
+from engine.metrics.ground import cost_matrix
 from engine.metrics.hausdorff import AreaHausdorff
 from engine.metrics.transport import solve
 from engine.signature import Batch, Signature
@@ -27,10 +28,12 @@ class EarthMovers(Metric):
     def distances(
         self, query: Signature, targets: Batch, k: int | None = None, cutoff: float = math.inf
     ) -> Doubles:
-        if k is not None and k < len(targets):
-            return self._nearest(query, targets, k, cutoff)
+        if (k is not None and k < len(targets)) or cutoff < math.inf:
+            return self._nearest(query, targets, k or len(targets), cutoff)
         supply = self._supply(query)
-        return np.array([self._solve(query, supply, targets, i)[1] for i in range(len(targets))])
+        runs = itertools.starmap(slice, itertools.pairwise(targets.starts.tolist()))
+        codes, weights = targets.codes, targets.weights
+        return np.array([self._solve(query, supply, codes[run], weights[run])[1] for run in runs])
 
     def estimates(self, query: Signature, targets: Batch) -> Doubles:
         problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
@@ -41,7 +44,7 @@ class EarthMovers(Metric):
         return gaps if self.directed else gaps + _CENTROID_EMPHASIS * centroid_bounds(*problem)
 
     def flow(self, query: Signature, target: Signature) -> Doubles:
-        flow, _ = self._solve(query, self._supply(query), Batch.of([target]), 0)
+        flow, _ = self._solve(query, self._supply(query), target.codes, target.weights)
         return flow[: len(query.masses)]
 
     def _nearest(self, query: Signature, targets: Batch, k: int, cutoff: float) -> Doubles:
@@ -49,7 +52,9 @@ class EarthMovers(Metric):
         distances = np.full(len(targets), np.inf)
         supply, step = self._supply(query), query.grid.step
         problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
-        nearest = [-cutoff] * k  # negated, so that the heap's top is the k-th distance
+        nearest = [-cutoff] * min(
+            k, len(targets)
+        )  # negated, so that the heap's top is the k-th distance
 
         def visit(chosen: Ids) -> None:
             bounds = step * dual_bounds(*problem, chosen, self._capacity, -nearest[0] / step)
@@ -57,7 +62,9 @@ class EarthMovers(Metric):
             for target, bound in zip(chosen[order].tolist(), bounds[order].tolist(), strict=True):
                 if bound > -nearest[0]:
                     break
-                distances[target] = distance = self._solve(query, supply, targets, target)[1]
+                rows = targets.rows(target)
+                _, distance = self._solve(query, supply, targets.codes[rows], targets.weights[rows])
+                distances[target] = distance
                 heapq.heappushpop(nearest, -distance)
 
         # The likeliest come first: their distances let most others be dismissed at a glance.
@@ -72,12 +79,7 @@ class EarthMovers(Metric):
         return np.append(query.weights, self._capacity - 1) if self.directed else query.weights
 
     def _solve(
-        self, query: Signature, supply: Doubles, targets: Batch, index: int
+        self, query: Signature, supply: Doubles, codes: Bytes, demand: Doubles
     ) -> tuple[Doubles, float]:
-        costs, demand = (
-            ground_distances(query, targets[index]),
-            targets.weights[targets.rows(index)],
-        )
-        if self.directed:
-            costs, demand = np.vstack([costs, np.zeros_like(demand)]), demand * self._capacity
-        return solve(supply, demand, costs)
+        costs = cost_matrix(query.codes, codes, float(query.grid.step), len(supply))
+        return solve(supply, demand * self.capacity if self.directed else demand, costs)

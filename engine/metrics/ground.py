@@ -7,11 +7,22 @@ from engine.jit import kernel
 from engine.signature import Signature
 
 _FEW_FEATURES = 32
+_PASS = 4
 
 
 def ground_distances(query: Signature, target: Signature) -> Doubles:
     """The cost matrix (query's regions, target's regions), in the features' own units."""
-    return np.sqrt(squared_steps(query.codes, target.codes), dtype=np.float64) * query.grid.step
+    return cost_matrix(query.codes, target.codes, float(query.grid.step), len(query.codes))
+
+
+@kernel
+def cost_matrix(rows: Bytes, columns: Bytes, step: float, height: int) -> Doubles:
+    """Ground distances, above as many rows of zeros as make up the height."""
+    squares, costs = squared_steps(rows, columns), np.zeros((height, len(columns)))
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            costs[i, j] = np.sqrt(np.float64(squares[i, j])) * step
+    return costs
 
 
 @kernel
@@ -42,13 +53,24 @@ def _vectorised_by_feature(rows: Bytes, columns: Bytes) -> Floats:
 
 @kernel
 def _vectorised_by_column(rows: Bytes, columns: Bytes) -> Floats:
+    """Takes several features in each pass, since storing the sums is what limits it."""
+    left, right = _transposed(rows), _transposed(columns)
     squares = np.zeros((len(rows), len(columns)), np.float32)
-    values = np.empty(len(columns), np.float32)
-    for feature in range(rows.shape[1]):
-        for j in range(len(columns)):
-            values[j] = columns[j, feature]
-        for i in range(len(rows)):
-            value = np.float32(rows[i, feature])
+    for i in range(len(rows)):
+        for f in range(0, len(left), _PASS):
+            a, b, c, d = left[f, i], left[f + 1, i], left[f + 2, i], left[f + 3, i]
             for j in range(len(columns)):
-                squares[i, j] += (values[j] - value) * (values[j] - value)
+                first = (right[f, j] - a) ** 2 + (right[f + 1, j] - b) ** 2
+                squares[i, j] += first + (right[f + 2, j] - c) ** 2 + (right[f + 3, j] - d) ** 2
     return squares
+
+
+@kernel
+def _transposed(codes: Bytes) -> Floats:
+    """One row for each feature, and rows of zeros to fill the last pass."""
+    features = codes.shape[1]
+    flipped = np.zeros((features + -features % _PASS, len(codes)), np.float32)
+    for feature in range(features):
+        for j in range(len(codes)):
+            flipped[feature, j] = codes[j, feature]
+    return flipped

@@ -11,6 +11,9 @@ from engine.metrics.base import Metric
 from engine.metrics.ground import ground_distances, squared_steps
 from engine.signature import Batch, Signature
 
+_TARGETS_AT_ONCE = 16  # enough for long vector loops, and few enough for the cache
+_HIGHEST = 2**31 - 1
+
 
 class Hausdorff(Metric):
     """Equations 5-7: the worst of the gaps between a region and its nearest partner."""
@@ -86,14 +89,24 @@ def _gaps(query: Signature, targets: Batch) -> tuple[Doubles, Doubles]:
 
 @kernel
 def _least_squares(query: Bytes, codes: Bytes, starts: Ids) -> tuple[Floats, Floats]:
-    forward = np.full((len(starts) - 1, len(query)), np.inf, np.float32)
-    backward = np.empty(len(codes), np.float32)
-    for target in range(len(starts) - 1):
-        squares = squared_steps(codes[starts[target] : starts[target + 1]], query)
-        for j in range(len(squares)):
-            least = np.float32(np.inf)
+    """Floats that are not negative order as their bits do, and integer minima vectorise."""
+    count = len(starts) - 1
+    forward, backward = np.empty((count, len(query)), np.int32), np.empty(len(codes), np.int32)
+    for first in range(0, count, _TARGETS_AT_ONCE):
+        last = min(first + _TARGETS_AT_ONCE, count)
+        offset = starts[first]
+        bits = squared_steps(query, codes[offset : starts[last]]).view(np.int32)
+        back = backward[offset : starts[last]]
+        back[:] = _HIGHEST
+        for i in range(len(query)):
+            for j in range(len(back)):
+                back[j] = min(back[j], bits[i, j])
+        for target in range(first, last):
+            # Unsigned indices spare Numba the test for negative ones.
+            start, end = np.uint64(starts[target] - offset), np.uint64(starts[target + 1] - offset)
             for i in range(len(query)):
-                least = min(least, squares[j, i])
-                forward[target, i] = min(forward[target, i], squares[j, i])
-            backward[starts[target] + j] = least
-    return forward, backward
+                least = np.int32(_HIGHEST)
+                for j in range(start, end):
+                    least = min(least, bits[i, j])
+                forward[target, i] = least
+    return forward.view(np.float32), backward.view(np.float32)
