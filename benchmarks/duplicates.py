@@ -74,7 +74,7 @@ def quality(name: str) -> None:
 
 def growth() -> None:
     with Catalog.open(prepare("caltech")[0]).read() as view:
-        ids = view.within(view.roots()[0].id)
+        ids = np.random.default_rng(0).permutation(view.select(DATA / "caltech"))
         copies.groups(view, ids[:200])  # loads the kernels
         costs = []
         for part in (ids[: len(ids) // 4], ids):

@@ -9,12 +9,16 @@ import numba
 import platformdirs
 import xxhash
 
+from engine.compiling import CompileNotice
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("lookalike"))
 # Enough freedom to vectorise sums, while infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _digests: dict[str, str] = {}
+
+numba.core.event.register("numba:compile", CompileNotice())
 
 
 def kernel(function: Function) -> Function:

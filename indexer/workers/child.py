@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -13,6 +14,7 @@ IDLE_SECONDS = 120
 def main(connection: Connection) -> None:
     # The parent never writes to our standard input, so it ends only when the parent does.
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # we are in the background, and may print
 
     from engine.errors import LookalikeError
     from indexer.workers.describer import Describer

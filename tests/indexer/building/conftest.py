@@ -1,24 +1,40 @@
 """A small archive of photos, and ways to build, disturb and inspect its index."""
 
 import contextlib
+import functools
 import io
+import itertools
 import os
+import signal
 import subprocess
 import sys
 import time
+import traceback
+from concurrent.futures import Future
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
 import pytest
 from PIL import Image
 
+import engine
 import indexer
+from engine.decode import decode
+from engine.rivals.hsv import HsvHistogram
 from indexer.workers import Workers
+from indexer.workers.describer import Describer
 from store.audit import audit
 from store.catalog import Catalog
+from store.records import digest_of
 
 PROJECT = Path(__file__).parents[3]
+
+
+@functools.cache
+def _hsv(content):
+    return HsvHistogram().describe(decode(content).pixels).signature.features
 
 
 class Archive:
@@ -66,6 +82,67 @@ class Archive:
     def dump(self, index=None):
         with Catalog.open(index or self.index).read() as view:
             return [(record, view.content(record)) for record in view.records()]
+
+    def files(self):
+        """Each photo's content by its path."""
+        return {str(path): path.read_bytes() for path in self.root.rglob("*.png")}
+
+    def held(self, *contents):
+        """What the index takes each path to hold, which must be one of some contents."""
+        by_digest = {digest_of(io.BytesIO(content)): content for content in contents}
+        with Catalog.open(self.index).read() as view:
+            assert audit(view) == []
+            return {os.fsdecode(view.path(it)): by_digest[it.digest] for it in view.records()}
+
+    def check_search(self, held, query, collection=None):
+        """Every image comes once, at its true distance, and the query's twin comes first."""
+        collection = collection or engine.open_collection(self.index)
+        answer = collection.search(decode(query).pixels, k=1000, shortlist=1)
+        expected = {path: np.linalg.norm(_hsv(it) - _hsv(query)) for path, it in held.items()}
+        assert len(answer.results) == len(held)
+        assert {it.path: it.distance for it in answer.results} == pytest.approx(expected, abs=1e-5)
+        assert query not in held.values() or answer.results[0].distance == 0
+        return answer
+
+    def build_and_die(self, step):
+        """Build in a child that is killed before its `step`th line. False if it ends sooner."""
+        steps = itertools.count()
+
+        def die_on_time(frame):
+            if next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        return self.in_child(lambda: self.traced_build(die_on_time)) == -signal.SIGKILL
+
+    def traced_build(self, before_line):
+        """Build, calling a function before each line that runs in the store or the indexer."""
+        ours = tuple(f"{PROJECT / package}/" for package in ("store", "indexer"))
+
+        def trace(frame, event, _):
+            if event == "line":
+                before_line(frame)
+            return trace if frame.f_code.co_filename.startswith(ours) else None
+
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            self.build()
+        finally:
+            sys.settrace(earlier)
+
+    @staticmethod
+    def in_child(job):
+        """Run a job that must not raise in a fork, and return its exit status."""
+        if not (pid := os.fork()):
+            try:
+                job()
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        assert status != 1
+        return status
 
     def start(self, *arguments, path=PROJECT, **options):
         """Start Python in a process that ends with the test."""
@@ -125,3 +202,30 @@ def decoded(_warm_workers, monkeypatch):
         "indexer.building.choose_workers", lambda *_: contextlib.nullcontext(Borrowed())
     )
     return names
+
+
+@pytest.fixture
+def miniature(monkeypatch):
+    """A few dozen images go through all that many would: commits, generations and FAISS.
+
+    There are no worker processes, so that a build may be forked and takes the same steps each time.
+    """
+
+    class InProcess:
+        size = 1
+
+        def use(self, methods):
+            self._describer = Describer(methods, Mock())
+
+        def submit(self, tasks):
+            (future := Future()).set_result(self._describer.describe(tasks))
+            return future
+
+    monkeypatch.setattr(
+        "indexer.building.choose_workers", lambda *_: contextlib.nullcontext(InProcess())
+    )
+    monkeypatch.setattr("indexer.batch.COMMIT_SECONDS", 1000)
+    monkeypatch.setattr("indexer.batch._COMMIT_CHANGES", 3)
+    monkeypatch.setattr("indexer.description._CHUNK_FILES", 3)
+    monkeypatch.setattr("indexer.shortlists._CHANGES", 8)
+    monkeypatch.setattr("engine.shortlist.candidates._LEAST_POOL", 8)
