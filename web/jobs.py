@@ -34,7 +34,8 @@ class Jobs(Generic[T]):
         One of an older revision is renewed, and returned only if that takes long.
         """
         with self._lock:
-            if (known := self._finished.get(key)) and known.revision == revision:
+            known = self._finished.get(key)
+            if known and known.revision == revision and not known.outcome.exception():
                 return known
             if self._running is None:
                 self._running = Job(revision)

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -14,18 +15,22 @@ from engine.errors import LookalikeError
 
 # A browser opens six connections, and an idle one holds a thread for some seconds.
 _THREADS = 8
+_STALL_SECONDS = 30
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Take the port at once, so that a clash shows before anything slow has begun."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown address"
         raise LookalikeError(
             f"cannot listen on {host} port {port} ({reason}): choose another --host or --port"
         ) from None
+    # Connections inherit this. Gunicorn's threads would wait for a stalled client for ever.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _STALL_SECONDS, 0))
+    return listener
 
 
 def run(

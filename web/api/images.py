@@ -2,6 +2,7 @@
 
 import mimetypes
 import os
+import threading
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,8 @@ from web.limits import MAX_PAGE
 blueprint = Blueprint("images", __name__)
 
 PREVIEW_SIZE = 1600
+
+_decoding = threading.Semaphore(2)  # leafing through panoramas must not fill the memory
 
 
 class Page(Struct):
@@ -99,6 +102,8 @@ def _original(image: Image) -> Path:
         abort(403, f"{image.path} is a link that leads out of the indexed folders: add its target")
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         abort(404, f"cannot open {image.path}: connect its drive, or build again if it has moved")
+    if path.stat().st_size != image.size:
+        abort(409, f"{image.path} has changed since it was indexed: build again")
     return path
 
 
@@ -106,11 +111,12 @@ def _preview_of_file(image: Image) -> Response:
     try:
         return _preview(_original(image))
     except UnreadableImageError as error:
-        abort(409, f"{error}; it has changed since it was indexed")
+        abort(409, f"{error}: build again")
 
 
 def _preview(source: Path | bytes) -> Response:
-    picture = decode(source, PREVIEW_SIZE)
+    with _decoding:
+        picture = decode(source, PREVIEW_SIZE)
     reply = _jpeg(encode_jpeg(picture.pixels, quality=88))
     reply.headers["Original-Size"] = f"{picture.width}x{picture.height}"
     return reply

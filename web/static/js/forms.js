@@ -24,9 +24,12 @@ for (const form of [filters, settings]) {
 }
 filters.addEventListener("reset", clearFilters);
 byId("show-filters").addEventListener("click", () => revealFilters(filters.hidden));
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.setProperty("--header", `${target.offsetHeight}px`);
+}).observe(filters.parentElement);
 byId("settings-box").open = matchMedia("(width > 760px)").matches;
 
-export function revealFilters(shown) {
+function revealFilters(shown) {
   filters.hidden = !shown;
   byId("show-filters").setAttribute("aria-expanded", shown);
 }
@@ -48,6 +51,7 @@ export function showForms() {
   part.parentElement.hidden = expand.parentElement.hidden = !(state.id || state.upload);
 
   const count = Object.keys(pick(state, FILTERS)).length;
+  if (count > Number(byId("filter-count").textContent)) revealFilters(true);
   Object.assign(byId("filter-count"), { hidden: !count, textContent: count });
 }
 

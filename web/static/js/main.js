@@ -3,7 +3,7 @@
 import { browse, emptyIndex } from "./browse.js";
 import { byId, put } from "./dom.js";
 import { duplicates } from "./duplicates.js";
-import { revealFilters, showForms } from "./forms.js";
+import { showForms } from "./forms.js";
 import { acceptPictures, chooseFile } from "./intake.js";
 import { button, message, paragraph, refusal, toast } from "./messages.js";
 import { byColour, showPanel } from "./panel.js";
@@ -11,7 +11,7 @@ import { queryOf } from "./query.js";
 import { encode } from "./querystring.js";
 import { results } from "./results.js";
 import { showRegions } from "./selection.js";
-import { FILTERS, change, current, follow, pick } from "./state.js";
+import { change, current, follow } from "./state.js";
 import { followStatus, status } from "./status.js";
 import { showViewer } from "./viewer.js";
 import { sentence } from "./words.js";
@@ -32,7 +32,7 @@ async function render({ returning = false, afresh = false } = {}) {
   if (!onlyViewerChanges) {
     const { signal } = (loading = new AbortController());
     showForms();
-    if (shown) showViewer({}, shown);
+    showViewer({});
     const view = (returning && visited.get(key)) || (await load(state, signal));
     if (signal.aborted) return;
     loading = null;
@@ -121,6 +121,5 @@ document.querySelector(".skip").addEventListener("click", (event) => {
   content.focus();
 });
 acceptPictures();
-revealFilters(Object.keys(pick(current(), FILTERS)).length > 0);
 await followStatus(onStatus);
 follow(render);

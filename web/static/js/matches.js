@@ -1,11 +1,11 @@
 // Matching regions in matching colours. Pointing at one lights up its partners.
 
-import { arrowKeysAmong, html, put } from "./dom.js";
+import { arrowKeysAmong, html } from "./dom.js";
 import { drawOutline } from "./outline.js";
 import { percent } from "./words.js";
 
 const GOLDEN_ANGLE = 137.508; // keeps any number of hues apart
-const HINT = "Matching regions share a colour. Point at one to see its partners.";
+const HINT = "Matching regions share a colour. Point at one.";
 
 /** Draws over both pictures, and returns a bar that has a segment for each region of the query. */
 export function showMatches({ pairs, query_outline, result_outline }, queryPicture, resultPicture) {
@@ -20,6 +20,7 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
   function light(lit) {
     for (const [side, { element, paths }] of Object.entries(sides)) {
       element.classList.toggle("pointing", lit.length > 0);
+      if (lit.length) element.style.setProperty("--lit", colour(lit[0].query));
       for (const [region, path] of paths) path.classList.toggle("lit", lit.some((pair) => pair[side] === region));
     }
     for (const [region, segment] of segments) segment.classList.toggle("lit", lit.some((pair) => pair.query === region));
@@ -29,7 +30,7 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
   function account(lit) {
     const distance = sum(pairs, "share");
     const cost = distance ? `${percent(sum(lit, "share") / distance)} of the distance` : "no distance at all";
-    return `These regions carry ${percent(sum(lit, "flow") / sum(pairs, "flow"))} of the match and ${cost}.`;
+    return `${percent(sum(lit, "flow") / sum(pairs, "flow"))} of the match, and ${cost}.`;
   }
 
   function lightsUp(element, lit) {
@@ -60,5 +61,5 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
   }
   queryPicture.append(sides.query.element);
   resultPicture.append(sides.result.element);
-  return [put(html("div", { class: "shares" }), [...segments.values()]), caption];
+  return [html("div", { class: "shares" }, [...segments.values()]), caption];
 }

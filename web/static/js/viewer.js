@@ -10,7 +10,7 @@ import { day, dimensions, fileName, fileSize, folderOf, sentence } from "./words
 const dialog = byId("viewer");
 const part = (name) => byId(`viewer-${name}`);
 
-let shown = null; // {image, feed, pictures, loading}
+let shown = null; // {image, feed, loading}
 
 export const openViewer = (id, column) => change({ open: id, column }, { mark: "viewer" });
 
@@ -22,7 +22,7 @@ function close() {
 
 export async function showViewer(state, view, query) {
   shown?.loading.abort();
-  if (!state.open) return hide(view);
+  if (!state.open) return hide();
   const column = Number(state.column ?? 0);
   const feed = view.feeds[column];
   const loading = new AbortController();
@@ -32,10 +32,10 @@ export async function showViewer(state, view, query) {
   shown.image = image;
   describe(image, state, query);
 
-  const missing = () => loading.signal.aborted || (part("note").textContent = "The file is out of reach, so this is its thumbnail. Is its drive connected?");
+  const missing = () => loading.signal.aborted || showOutOfReach();
   const own = { ...image, name: fileName(image.path), small: pictureUrl(image, "thumbnail"), large: pictureUrl(image, "preview") };
   const pictures = [query && largePicture(query), largePicture(own, missing)];
-  const figure = (picture, caption) => html("figure", {}, html("div", {}, picture), query && html("figcaption", {}, caption));
+  const figure = (picture, caption) => html("figure", {}, picture, query && html("figcaption", {}, caption));
   put(part("stage"), query && figure(pictures[0], "Your picture"), figure(pictures[1], "Result"));
   put(part("matches"));
   if (!dialog.open) dialog.showModal();
@@ -52,12 +52,17 @@ export async function showViewer(state, view, query) {
   }
 }
 
-function hide(view) {
-  if (!dialog.open) return;
+function hide() {
+  const last = shown;
+  shown = null;
   dialog.close();
   put(part("stage"));
-  view.element.querySelector(`[data-id="${shown.image.id}"] a`)?.focus();
-  shown = null;
+  last?.feed?.element.querySelector(`[data-id="${last.image?.id}"] a`)?.focus();
+}
+
+function showOutOfReach() {
+  part("note").textContent = "Only the thumbnail can be shown: the file is offline, moved or changed.";
+  part("download").hidden = true;
 }
 
 function describe(image, state, query) {
@@ -69,7 +74,7 @@ function describe(image, state, query) {
   part("note").textContent = "";
   part("copy").lastChild.textContent = "Copy path";
   part("search").href = link(searchFor({ id: image.id }));
-  part("download").href = `api/images/${image.id}/file`;
+  Object.assign(part("download"), { href: `api/images/${image.id}/file`, hidden: false });
   for (const name of ["more", "less", "matches", "regions-switch"]) part(name).hidden = !query;
   for (const [name, kind] of [["more", "like"], ["less", "unlike"]]) {
     part(name).setAttribute("aria-pressed", listed(state[kind]).includes(String(image.id)));
@@ -110,7 +115,7 @@ part("more").addEventListener("click", () => toggleFeedback("like", shown.image.
 part("less").addEventListener("click", () => toggleFeedback("unlike", shown.image.id));
 part("folder").addEventListener("click", () => change({ under: folderOf(shown.image.path) }));
 part("copy").addEventListener("click", copyPath);
-dialog.addEventListener("close", () => current().open && !dialog.open && close());
+dialog.addEventListener("close", () => shown && !dialog.open && close());
 dialog.addEventListener("keydown", ({ key, altKey, metaKey }) => {
   if (!altKey && !metaKey && (key === "ArrowLeft" || key === "ArrowRight")) step(key === "ArrowLeft" ? -1 : 1);
 });

@@ -1,0 +1,93 @@
+"""`lookalike serve`, as a user runs and stops it."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import requests
+from click.testing import CliRunner
+
+from indexer.cli import main
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    command = [sys.executable, "-m", "indexer", "serve", "--port=0", *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().removeprefix("Serving at ").strip()
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL], ids=str)
+def test_it_builds_watches_and_leaves_nothing_behind(own_photos, uploads, tmp_path, ending):
+    with serving(own_photos, "--index", tmp_path / "index", "--method=sieve") as (process, url):
+        assert url.startswith("http://127.0.0.1:")
+        eventually(lambda: requests.get(f"{url}api/status").json()["coverage"] == {"sieve": 4})
+        if ending == signal.SIGINT:
+            shutil.copy2(uploads / "brick.png", own_photos)
+            eventually(lambda: requests.get(f"{url}api/images/5/similar").ok)
+        family = [process, *process.children(recursive=True)]
+        assert len(family) >= 4  # two workers and the watcher
+        os.kill(process.pid, ending)
+        eventually(lambda: all(map(has_ended, family)))
+
+
+def test_listening_beyond_loopback_makes_a_token(index, monkeypatch):
+    served = {}
+
+    def run(app, listener, workers, on_ready, on_exit):
+        served["client"] = app.test_client()
+        on_ready()
+
+    class Listener:
+        def getsockname(self):
+            return "0.0.0.0", 8000
+
+    monkeypatch.setattr("web.server.listen", lambda host, port: Listener())
+    monkeypatch.setattr("web.server.run", run)
+    arguments = ["serve", "--host=0.0.0.0", f"--index={index}"]
+    _, _, query = CliRunner().invoke(main, arguments).stdout.strip().partition("?")
+    assert served["client"].get("/api/status").status_code == 401
+    assert served["client"].get(f"/?{query}").status_code == 303
+    assert served["client"].get("/api/status").status_code == 200
+
+    assert "token" not in CliRunner().invoke(main, [*arguments, "--public"]).stdout
+    assert served["client"].get("/api/status").status_code == 200
+
+
+def test_mistakes_end_it_with_one_line(own_photos, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, status, words in [
+            ([f"--port={taken.getsockname()[1]}"], 1, "already in use"),
+            ([str(tmp_path / "mistyped")], 1, "mistyped"),
+            ([str(own_photos), "--method=magic"], 2, "unknown method"),
+            (["--method=sieve"], 2, "name a FOLDER"),
+        ]:
+            options = ["--port=0", f"--index={tmp_path / 'index'}"]
+            result = CliRunner().invoke(main, ["serve", *options, *arguments])
+            assert (result.exit_code, result.output.count("\n")) == (status, 1)
+            assert words in result.output
