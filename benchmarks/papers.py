@@ -1,6 +1,8 @@
 """Both papers' experiments on wang, and the time that `eval` takes.
 
 python -m benchmarks.papers [SECTION]... [--plot FILE]
+
+By default it runs `targets` and `time`. The others index wang with every rival, and take far longer.
 """
 
 import functools
@@ -28,6 +30,7 @@ INDEX = WORK / "papers"
 
 # Each is a title, and the methods and metrics that it compares.
 EXPERIMENTS = {
+    "targets": ("The papers' methods", [("watershed", "emd"), ("sieve", "hausdorff-sum")]),
     "rivals": (
         "Watershed and its rivals",
         [(method, "emd") for method in ("watershed", "graph", "blobworld", "jseg", "hsv")],
@@ -128,7 +131,7 @@ def emd2_loop_seconds(index: Path, every: int = 50) -> float:
 @click.option("--protocol", type=click.Choice(["all", "ten", "one"]), default="all")
 @click.option("--plot", "plot_file", type=click.Path(path_type=Path), help="Draw the curves here.")
 def main(sections: tuple[str, ...], protocol: str, plot_file: Path | None) -> None:
-    chosen = sections or [*EXPERIMENTS, "time"]
+    chosen = sections or ("targets", "time")
     results = {section: compare(section, protocol) for section in chosen if section in EXPERIMENTS}
     if plot_file and results:
         plot(results, plot_file)

@@ -17,6 +17,7 @@ from engine.arrays import Doubles, Ids
 from engine.errors import BadRequestError, LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
 from engine.metrics import METRICS
+from engine.search.request import MAX_RESULTS
 from indexer.choice import parse_method
 from indexer.evaluation.indexes import Indexed, index_method, spelled
 from indexer.evaluation.protocols import PROTOCOLS
@@ -24,7 +25,7 @@ from indexer.evaluation.results import CUTOFFS, Run, Scores, Seconds
 from indexer.report import Listener
 from store.catalog import index_folder
 
-_LARGEST_MATRIX = 8000  # images; the distances between all of them then take half a gigabyte
+_LARGEST_MATRIX = 8000  # images; the distances between all of them then take a gigabyte
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class _Trial:
 
     def run(self) -> Run:
         experiment = self.experiment
+        self._search(next(iter(self.class_of)), 1, experiment.exact)  # loads kernels, untimed
         start = time.perf_counter()
         curves = self._curves()
         searched = time.perf_counter()
@@ -132,7 +134,7 @@ class _Trial:
         """With most images as queries, it is cheaper to solve each unordered pair once."""
         if self.experiment.expand or self.images > min(2 * len(self.class_of), _LARGEST_MATRIX):
             for query in self._queries("Ranking for mAP"):
-                yield query, self._search(query, self.images, exact=True)
+                yield query, self._search(query, min(self.images, MAX_RESULTS), exact=True)
             return
         pairs = self.images * (self.images - 1) // 2
         self.experiment.listener.inform(

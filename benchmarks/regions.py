@@ -1,0 +1,178 @@
+"""The papers' methods: how good watershed's regions are, and how fast both methods run.
+
+python -m benchmarks.regions [covering build top compiling]
+"""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+from skimage.segmentation import felzenszwalb
+
+import engine
+import indexer
+from benchmarks.common import DATA, photos, report
+from benchmarks.indexing import m_sieve
+from benchmarks.papers import INDEX, WANG
+from engine.arrays import Doubles, Labels, Pixels
+from engine.decode import decode
+from engine.methods import load_method
+from engine.outline import resample
+
+
+def covering(truth: Labels, labels: Labels) -> float:
+    """The mean over pixels of their true region's best overlap with any of the given regions."""
+    columns = labels.max() + 1
+    pairs = truth.ravel().astype(np.int64) * columns + labels.ravel()
+    common = np.bincount(pairs, minlength=(int(truth.max()) + 1) * columns).reshape(-1, columns)
+    areas = common.sum(axis=1)
+    union = areas[:, None] + common.sum(axis=0) - common
+    return float(np.average((common / union.clip(min=1)).max(axis=1), weights=areas))
+
+
+@functools.cache
+def peoples_segmentations(photo: Path) -> list[Labels]:
+    people = loadmat(DATA / "bsds" / "truth" / f"{photo.stem}.mat")["groundTruth"][0]
+    return [person["Segmentation"][0, 0] for person in people]
+
+
+def coverings(files: Sequence[Path], segmentations: Sequence[Labels]) -> Doubles:
+    """Each photo's covering, as a mean over the people who segmented it."""
+    return np.array(
+        [
+            np.mean([covering(t, resample(labels, *t.shape)) for t in peoples_segmentations(file)])
+            for file, labels in zip(files, segmentations, strict=True)
+        ]
+    )
+
+
+def mean_regions(segmentations: Sequence[Labels]) -> float:
+    return float(np.mean([labels.max() + 1 for labels in segmentations]))
+
+
+def graph_based(pictures: Sequence[Pixels], regions: float, min_size: int) -> list[Labels]:
+    """`felzenszwalb`, at the scale that gives a sample of the pictures so many regions."""
+
+    def segment(some: Sequence[Pixels], log_scale: float) -> list[Labels]:
+        return [felzenszwalb(pixels, np.exp(log_scale), min_size=min_size) for pixels in some]
+
+    def surplus(log_scale: float) -> float:
+        return np.log(mean_regions(segment(pictures[::5], log_scale)) / regions)
+
+    return segment(pictures, brentq(surplus, np.log(100), np.log(3000), xtol=0.1))
+
+
+def cover_bsds() -> None:
+    """Watershed's parameters are tuned on every other photo, so the rest are also shown alone."""
+    files, watershed = photos("bsds"), load_method("watershed")
+    pictures = [decode(file).pixels for file in files]
+    ours = [watershed.describe(pixels).labels for pixels in pictures]
+    covered, regions = coverings(files, ours), mean_regions(ours)
+    for min_size in 20, 50, 100:
+        theirs = graph_based(pictures, regions, min_size)
+        baseline = coverings(files, theirs)
+        report(
+            f"watershed's covering of bsds; felzenszwalb's min_size {min_size}",
+            covered.mean(),
+            at_least=round(baseline.mean(), 4),
+            beside=f"{regions:.0f} regions against {mean_regions(theirs):.0f}; "
+            f"untuned half {covered[1::2].mean():.3f} against {baseline[1::2].mean():.3f}",
+        )
+
+
+def cpu_seconds(job: Callable[..., object], inputs: Sequence[object]) -> float:
+    """The processor time for each input, once kernels are loaded."""
+    job(inputs[0])
+    start = time.process_time()
+    for each in inputs:
+        job(each)
+    return (time.process_time() - start) / len(inputs)
+
+
+def time_describing(name: str, rival: Callable[[Pixels], object], every: int, most: float) -> None:
+    """From file to signature. `benchmarks.indexing` times the whole build."""
+    method, files = load_method(name), photos("wang")
+    ours = cpu_seconds(lambda file: method.describe(decode(file).pixels), files[::10])
+    theirs = cpu_seconds(rival, [decode(file).pixels for file in files[::every]])
+    report(
+        f"{name}, from file to signature / {rival.__name__}",
+        ours / theirs,
+        at_most=most,
+        beside=f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms",
+    )
+
+
+def time_both_methods() -> None:
+    time_describing("watershed", felzenszwalb, every=10, most=1)
+    time_describing("sieve", m_sieve, every=100, most=1 / 50)
+
+
+def time_top_20() -> None:
+    import ot
+
+    indexer.build(WANG, INDEX, methods="watershed")
+    collection = engine.open_collection(INDEX)
+    described = (
+        (image.id, collection.describe(image.id, "watershed"))
+        for image in collection.browse(limit=1000)
+    )
+    regions = {id: (np.array(r.weights), np.array(r.features)) for id, r in described}
+
+    def search(query: int) -> list[int]:
+        answer = collection.search(query, k=20, method="watershed", exact=True)
+        return [result.id for result in answer.results]
+
+    @functools.cache
+    def distance(query: int, other: int) -> float:
+        (supply, sources), (demand, sinks) = regions[query], regions[other]
+        return ot.emd2(supply, demand, cdist(sources, sinks))
+
+    def loop(query: int) -> list[int]:
+        return sorted(regions, key=functools.partial(distance, query))[:20]
+
+    queries = list(regions)[::50]
+    start = time.process_time()
+    expected = [loop(query) for query in queries]
+    theirs, ours = (time.process_time() - start) / len(queries), cpu_seconds(search, queries)
+    assert [search(query) for query in queries] == expected
+    report(
+        "watershed's exact top 20 of 1,000: times as fast as ot.emd2",
+        theirs / ours,
+        at_least=15,
+        beside=f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms, with the same results",
+    )
+
+
+def time_compiling() -> None:
+    """The first description after an installation, imports included."""
+    for name in "watershed", "sieve":
+        code = (
+            "import time; from skimage import data; from engine.methods import load_method; "
+            f"load_method({name!r}).describe(data.coffee()[:256, :384].copy()); "
+            "print(time.process_time())"
+        )
+        with tempfile.TemporaryDirectory() as cache:
+            empty_cache = os.environ | {"NUMBA_CACHE_DIR": cache}
+            taken = subprocess.check_output([sys.executable, "-c", code], env=empty_cache)
+        report(f"{name}, compiling its kernels: seconds", float(taken), at_most=20)
+
+
+SECTIONS = {
+    "covering": cover_bsds,
+    "build": time_both_methods,
+    "top": time_top_20,
+    "compiling": time_compiling,
+}
+
+if __name__ == "__main__":
+    for section in sys.argv[1:] or SECTIONS:
+        SECTIONS[section]()
