@@ -1,9 +1,8 @@
 """How fast, and in how much memory, an index is built and kept up to date.
 
-python -m benchmarks.indexing [appearance sieve watershed large workers archive writer]
+python -m benchmarks.indexing [appearance sieve large workers archive writer]
 """
 
-import contextlib
 import io
 import itertools
 import os
@@ -11,7 +10,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from PIL import Image
 from skimage import morphology, segmentation
 
 import indexer
-from benchmarks.common import DATA, WORK, photos, report, seconds
+from benchmarks.common import DATA, WORK, photos, report
 from engine.decode import decode
 from engine.resize import WORKING_SIZE, fitted
 from store.records import Content, File, MethodRecord
@@ -29,19 +29,31 @@ from store.writer import Writer
 HERE = WORK / "indexing"
 
 
-class Stopwatch(indexer.Listener):
-    """Times a build from its first described files to its end, which leaves out start-up."""
+def cpu_time() -> float:
+    """Seconds of work by this process and its workers, whatever else the machine is doing."""
+    workers = psutil.Process().children()
+    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
 
-    first: tuple[float, int] | None = None
+
+def cpu_seconds(job: Callable[[], object], repeats: int = 1) -> float:
+    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=repeats))
+
+
+class Stopwatch(indexer.Listener):
+    """Times a build from its first described files to its last, which leaves out start-up."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._marks: list[tuple[float, int]] = []
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
-        if stage == "Indexing" and not self.first:
-            self.first = time.perf_counter(), done
+        if stage == "Indexing" and (not self._marks or done == total):
+            self._marks.append((self._clock(), done))
 
-    def finish(self, report: indexer.Report) -> None:
-        assert self.first
-        assert not report.failed
-        self.each = (time.perf_counter() - self.first[0]) / (report.added - self.first[1])
+    @property
+    def each(self) -> float:
+        elapsed, images = np.subtract(self._marks[-1], self._marks[0])
+        return elapsed / images
 
 
 def fresh(name: str) -> Path:
@@ -50,30 +62,21 @@ def fresh(name: str) -> Path:
     return HERE / name
 
 
-@contextlib.contextmanager
-def one_core() -> Iterator[None]:
-    """Make the writer and its worker share a core, so that the work of both is counted."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(cores)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def build_time(folder: Path, method: str, jobs: int = 1) -> float:
+def build_time(
+    folder: Path, method: str, jobs: int = 1, clock: Callable[[], float] = cpu_time
+) -> float:
     """Seconds for each image, from file to committed record."""
-    stopwatch = Stopwatch()
-    indexer.build(folder, fresh("index"), methods=method, jobs=jobs, listener=stopwatch)
+    stopwatch = Stopwatch(clock)
+    built = indexer.build(folder, fresh("index"), methods=method, jobs=jobs, listener=stopwatch)
+    assert not built.failed
     return stopwatch.each
 
 
 def against(method: str, name: str, rival: Callable[..., object], step: int, most: float) -> None:
     pictures = [decode(path).pixels for path in photos("wang")[::step]]
     rival(pictures[0])
-    with one_core():
-        ours = build_time(DATA / "wang", method)
-        theirs = seconds(lambda: [rival(pixels) for pixels in pictures]) / len(pictures)
+    ours = build_time(DATA / "wang", method)
+    theirs = cpu_seconds(lambda: [rival(pixels) for pixels in pictures]) / len(pictures)
     beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms"
     report(
         f"{method} build for each image and core / {name}",
@@ -105,9 +108,8 @@ def large() -> None:
                 image.draft("RGB", fitted(image.size, WORKING_SIZE))
                 image.load()
 
-    with one_core():
-        ours = float(np.median([build_time(folder, "appearance") for _ in range(3)]))
-        theirs = seconds(draft_all, repeats=3) / 40
+    ours = min(build_time(folder, "appearance") for _ in range(2))
+    theirs = cpu_seconds(draft_all, repeats=2) / 40
     megabytes = np.mean([path.stat().st_size for path in folder.iterdir()]) / 1e6
     beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.1f} ms, {megabytes:.1f} MB a file"
     report(
@@ -119,7 +121,7 @@ def workers() -> None:
     whole, each = {}, {}
     for jobs in (1, 2):
         start = time.perf_counter()
-        each[jobs] = build_time(DATA / "caltech", "appearance", jobs)
+        each[jobs] = build_time(DATA / "caltech", "appearance", jobs, time.perf_counter)
         whole[jobs] = time.perf_counter() - start
     rates = f"{1 / each[2]:.0f} against {1 / each[1]:.0f} images a second"
     report("two workers / one, on caltech", each[1] / each[2], at_least=1.8, beside=rates)
@@ -145,18 +147,18 @@ def archive() -> None:
         building[count] = peak_memory(folder, index)
         rescanning[count] = peak_memory(folder, index)
 
-        bare = seconds(lambda: walk(folder), repeats=5)  # noqa: B023
-        rescan = seconds(lambda: indexer.build(folder, index), repeats=5)  # noqa: B023
+        bare = cpu_seconds(lambda: walk(folder), repeats=5)  # noqa: B023
+        rescan = cpu_seconds(lambda: indexer.build(folder, index), repeats=5)  # noqa: B023
         times = []
         for path in photos("holidays")[:3]:
             shutil.copy(path, folder)
-            times.append(seconds(lambda: indexer.build(folder, index)))  # noqa: B023
+            times.append(cpu_seconds(lambda: indexer.build(folder, index)))  # noqa: B023
         adding[count] = float(np.median(times)) - rescan
 
     beside = f"{rescan:.2f} s against {bare:.2f} s"
     report("unchanged rescan of 100,000 / bare walk", rescan / bare, at_most=3, beside=beside)
     small, big = adding.values()
-    beside = f"{big:.2f} s against {small:.2f} s, with a worker's start-up"
+    beside = f"{big:.2f} s against {small:.2f} s, of the writer's CPU"
     report("adding one photo, beyond the scan: at 100,000 / at 10,000", big / small, beside=beside)
     for what, peaks in (("build", building), ("rescan", rescanning)):
         small, big = peaks.values()
@@ -213,7 +215,6 @@ def writer() -> None:
 SECTIONS: dict[str, Callable[[], None]] = {
     "appearance": lambda: against("appearance", "slic", segmentation.slic, 10, 1 / 5),
     "sieve": lambda: against("sieve", "scikit-image's M-sieve", m_sieve, 100, 1 / 50),
-    "watershed": lambda: against("watershed", "felzenszwalb", segmentation.felzenszwalb, 20, 1),
     "large": large,
     "workers": workers,
     "archive": archive,

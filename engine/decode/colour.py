@@ -12,9 +12,13 @@ _PROBE = Image.fromarray(
 )
 
 
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
 def resizable(image: Image.Image) -> Image.Image:
     """The image in a mode whose values may be averaged, and to which its profile still applies."""
-    if image.mode.startswith(("I", "F")):
+    if is_deep(image):
         return _to_eight_bits(image)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     if image.has_transparency_data:

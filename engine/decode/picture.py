@@ -1,6 +1,7 @@
 """Decoding: reduce first, so that colour and orientation are put right on few pixels."""
 
 import io
+import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,10 @@ from engine.decode.formats import MAX_PIXELS, check_size, format_of, open_image
 from engine.errors import UnreadableImageError
 from engine.resize import WORKING_SIZE, fitted
 
+_BULKY = 16_000_000  # pixels
+
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray
+_Box: TypeAlias = tuple[int, int, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,12 +122,13 @@ def _reduced(size: tuple[int, int], long_side: int) -> tuple[int, int]:
 def _finish(
     image: Image.Image,
     size: tuple[int, int],
-    box: tuple[int, int, float, float] | None,
+    box: _Box | None,
     long_side: int,
 ) -> Picture:
     """Turn a loaded image, of which `box` shows an original of `size`, into a picture."""
-    small = colour.resizable(image)
-    if small.size != (target := _reduced(size, long_side)):
+    target = _reduced(size, long_side)
+    small, box = _shrunk(image, target) if _is_bulky(image) else (colour.resizable(image), box)
+    if small.size != target:
         small = small.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=3)
     small = colour.to_srgb(small, image.info.get("icc_profile"))
     turn = exif.upright_turn(image)
@@ -131,3 +136,20 @@ def _finish(
         small = small.transpose(turn)
     width, height = size[::-1] if turn in exif.SIDEWAYS else size
     return Picture(np.array(small), width, height, format_of(image), exif.date_taken(image))
+
+
+def _is_bulky(image: Image.Image) -> bool:
+    """Whether resizing would first make a large copy, to expand a palette or to weigh by alpha."""
+    needs_copy = image.mode in ("1", "P") or image.has_transparency_data
+    return needs_copy and not colour.is_deep(image) and image.width * image.height > _BULKY
+
+
+def _shrunk(image: Image.Image, target: tuple[int, int]) -> tuple[Image.Image, _Box]:
+    """Average whole blocks of pixels, a strip at a time. Also gives the box that they fill."""
+    factor = max(1, max(image.size) // (3 * max(target)))
+    strips = [
+        colour.resizable(image.crop((0, top, image.width, bottom))).reduce(factor)
+        for top, bottom in itertools.pairwise([*range(0, image.height, 8 * factor), image.height])
+    ]
+    small = Image.fromarray(np.vstack(strips))
+    return small, (0, 0, image.width / factor, image.height / factor)

@@ -196,3 +196,12 @@ def test_raw_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(UnreadableImageError, match=r"lookalike\[raw\]"):
         decode(dng(orientation=1))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "1"])
+def test_reducing_by_strips_gives_the_same_picture(mode, monkeypatch):
+    blobs = np.random.default_rng(0).integers(0, 256, (5, 7, 4), np.uint8)
+    image = Image.fromarray(blobs).resize((701, 467), Image.Resampling.BICUBIC).convert(mode)
+    whole = decode(image, 64).pixels
+    monkeypatch.setattr("engine.decode.picture._BULKY", 0)
+    assert np.abs(decode(image, 64).pixels.astype(int) - whole).mean() < 2

@@ -61,12 +61,9 @@ class Model(RuleBasedStateMachine):
         self.search(0)
 
     def _observe(self):
-        """Each path is as it was or as it is now; untouched files keep their ids; none is reused."""
-        files, held, ids = (
-            self.archive.files(),
-            self.archive.held(*self.contents),
-            self.archive.ids(),
-        )
+        """Each path is as it was or as it is now. Untouched files keep ids; none is reused."""
+        files, ids = self.archive.files(), self.archive.ids()
+        held = self.archive.held(*self.contents)
         for path, content in held.items():
             assert content in (self.indexed.get(path), files.get(path))
         for name, id in self.ids.items():
