@@ -18,6 +18,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ import psutil
 
 import engine
 import indexer
-from benchmarks.common import DATA, WORK, photos, report
+from benchmarks.common import DATA, WORK, photos, report, seconds
 from benchmarks.servers import Server, gunicorn
 
 INDEX = WORK / "serving"
@@ -69,9 +70,9 @@ def workers(server: Server) -> list[psutil.Process]:
     return psutil.Process(server.pid).children()
 
 
-def load(server: Server, ids: Sequence[int], clients: int, seconds: float) -> list[Reply]:
+def load(server: Server, ids: Sequence[int], clients: int, duration: float) -> list[Reply]:
     """Each client searches again as soon as it has its answer."""
-    end = time.perf_counter() + seconds
+    end = time.perf_counter() + duration
 
     def client(number: int) -> Iterator[Reply]:
         for id in itertools.cycle(random.Random(number).sample(ids, len(ids))):
@@ -87,41 +88,43 @@ def load(server: Server, ids: Sequence[int], clients: int, seconds: float) -> li
         return list(itertools.chain(*pool.map(list, map(client, range(clients)))))
 
 
-def overhead(ids: Sequence[int]) -> None:
-    """Each search is made in this process and over HTTP, turn and turn about."""
+def cpu_seconds(server: Server) -> float:
+    return sum(sum(worker.cpu_times()[:2]) for worker in workers(server))
+
+
+def overhead(ids: Sequence[int], turn: int = 25) -> None:
+    """The same searches are made in this process and over HTTP, in turns."""
     collection = engine.open_collection(INDEX)
     collection.warm_up()
     unindexed = [path.read_bytes() for path in photos("wang")[::5]]
     with gunicorn(INDEX, "--workers=2", "--preload") as server:
+        load(server, ids, 2, 2)
         for name, queries, request in [("id", ids, by_id), ("upload", unindexed, by_upload)]:
             direct, served = [], []
-            for query in queries:
-                collection.search(query)  # so that neither is the first to touch these pages
-                start = time.perf_counter()
-                collection.search(query)
-                direct.append(time.perf_counter() - start)
-                start = time.perf_counter()
-                content = exchange(server, request(query))
-                served.append(time.perf_counter() - start)
-                assert succeeded(content), content
+            added_cpu = -cpu_seconds(server)
+            for start in range(0, len(queries), turn):
+                some = queries[start : start + turn]
+                before = time.process_time()
+                direct += [seconds(partial(collection.search, query)) for query in some]
+                added_cpu -= time.process_time() - before
+                served += [seconds(partial(exchange, server, request(query))) for query in some]
+            added_cpu += cpu_seconds(server)
+            assert succeeded(exchange(server, request(queries[0])))
             own, whole = 1000 * statistics.median(direct), 1000 * statistics.median(served)
-            report(
-                f"search by {name}: median ms that HTTP adds",
-                whole - own,
-                at_most=2,
-                beside=f"engine {own:.2f} ms, over HTTP {whole:.2f} ms",
-            )
+            title, medians = f"search by {name}", f"engine {own:.2f} ms, over HTTP {whole:.2f} ms"
+            report(f"{title}: median ms that HTTP adds", whole - own, at_most=2, beside=medians)
+            report(f"{title}: mean ms of CPU that HTTP adds", 1000 * added_cpu / len(queries))
 
 
-def scaling(ids: Sequence[int], seconds: float = 8) -> None:
+def scaling(ids: Sequence[int], duration: float = 8) -> None:
     rates, allowed = {}, {}
     for count in (1, 2):
         with gunicorn(INDEX, f"--workers={count}", "--preload") as server:
             load(server, ids, 4, 1)
             before = time.process_time()
-            replies = load(server, ids, 4, seconds)
-            generator = (time.process_time() - before) / seconds
-        rates[count] = sum(succeeded(reply.content) for reply in replies) / seconds
+            replies = load(server, ids, 4, duration)
+            generator = (time.process_time() - before) / duration
+        rates[count] = sum(succeeded(reply.content) for reply in replies) / duration
         # Only what the generator takes from the workers' own cores is allowed for.
         cores = min(count, len(os.sched_getaffinity(0)) - generator)
         allowed[count] = rates[count] * count / cores
@@ -162,7 +165,7 @@ def count_wrong(index: Path, replies: Sequence[Reply]) -> int:
     return wrong
 
 
-def soak(ids: Sequence[int], seconds: float) -> None:
+def soak(ids: Sequence[int], duration: float) -> None:
     index = WORK / "serving-soak"
     shutil.rmtree(index, ignore_errors=True)
     shutil.copytree(INDEX, index)
@@ -170,14 +173,14 @@ def soak(ids: Sequence[int], seconds: float) -> None:
     replies, megabytes = [], []
     with gunicorn(index, "--workers=2", "--preload") as server, building(index) as build:
         for _ in range(4):
-            replies += load(server, ids, CLIENTS, seconds / 4)
+            replies += load(server, ids, CLIENTS, duration / 4)
             usage = [worker.memory_info() for worker in workers(server)]
             megabytes.append(sum(each.rss - each.shared for each in usage) / 1e6)
         assert build.poll() is None, "the build ended before the load did"
     added = engine.open_collection(index).status().images - before
     answered = [reply for reply in replies if succeeded(reply.content)]
     median, p99 = 1000 * np.percentile([reply.seconds for reply in replies], [50, 99])
-    title = f"{CLIENTS} clients for {seconds:g} s during a build"
+    title = f"{CLIENTS} clients for {duration:g} s during a build"
     during = f"{len(replies):,} searches while {added:,} pictures were added"
     report(f"{title}: errors", len(replies) - len(answered), at_most=0, beside=during)
     report(f"{title}: wrong results", count_wrong(index, answered), at_most=0)

@@ -24,7 +24,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown address"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise LookalikeError(
             f"cannot listen on {host} port {port} ({reason}): choose another --host or --port"
         ) from None

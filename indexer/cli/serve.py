@@ -78,7 +78,7 @@ def command(
         listener,
         workers,
         on_ready=lambda: click.echo(f"Serving at {link}"),
-        on_exit=lambda: watcher and _stop(watcher),
+        on_exit=lambda: _stop(watcher),
     )
 
 
@@ -114,6 +114,7 @@ def _start_watcher(
     )
 
 
-def _stop(watcher: subprocess.Popen[bytes]) -> None:
-    watcher.kill()  # as safe as any other way: commits are atomic, and its workers follow
-    watcher.wait()
+def _stop(watcher: subprocess.Popen[bytes] | None) -> None:
+    if watcher:
+        watcher.kill()  # as safe as any other way: commits are atomic, and its workers follow
+        watcher.wait()

@@ -1,10 +1,9 @@
 """From a query string and a form to a view's arguments. Text is never taken for a path."""
 
-import collections
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 import msgspec
 from flask import request
@@ -64,13 +63,9 @@ def _sent() -> dict[str, list[str | FileStorage]]:
         raise BadRequestError("the body is not a form: send multipart/form-data, as `curl -F` does")
     # Werkzeug's own parser would spoil the name of a folder that is not UTF-8.
     query = request.query_string.decode(errors="surrogateescape")
-    sent = collections.defaultdict(list)
-    for name, value in (
-        *parse_qsl(query, keep_blank_values=True, errors="surrogateescape"),
-        *request.form.items(multi=True),
-        *request.files.items(multi=True),
-    ):
-        sent[name].append(value)
+    sent: dict[str, list[Any]] = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
+    for name, values in (*request.form.lists(), *request.files.lists()):
+        sent[name] = [*sent.get(name, []), *values]
     return sent
 
 

@@ -38,7 +38,10 @@ export async function showViewer(state, view, query) {
   const figure = (picture, caption) => html("figure", {}, picture, query && html("figcaption", {}, caption));
   put(part("stage"), query && figure(pictures[0], "Your picture"), figure(pictures[1], "Result"));
   put(part("matches"));
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    dialog.showModal();
+    dialog.focus();
+  }
   if (feed?.items.flat().slice(-5).includes(image)) feed.more().then(() => loading.signal.aborted || showSteps());
 
   const answer = view.answers?.[column];
