@@ -1,6 +1,7 @@
 """Which methods a build maintains: those that the index holds, and those asked for."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -31,14 +32,26 @@ def choose_methods(
     for text in requested or ([] if recorded else [DEFAULT_METHOD]):
         name, settings = parse_method(text)
         known = chosen[name].parameters if name in chosen else {}
-        method = load_method(name, known | settings)
+        if name in chosen and not settings:
+            continue
+        method = load_method(name, _overridden(known, settings)).pinned()
+        parameters = msgspec.to_builtins(method)
         if name not in chosen:
-            chosen[name] = MethodRecord(method.version, msgspec.to_builtins(method))
+            chosen[name] = MethodRecord(method.version, parameters)
         elif method != load_method(name, known):
             if name not in recorded:
                 raise BadRequestError(f"{name} is given twice, with different parameters")
-            raise _mismatch(name, ",".join(f"{key}={known.get(key)}" for key in settings))
+            differing = (f"{key}={was}" for key, was in known.items() if was != parameters[key])
+            raise _mismatch(name, ",".join(differing))
     return chosen
+
+
+def _overridden(known: Mapping[str, Any], settings: Mapping[str, str]) -> dict[str, Any]:
+    """A revision belongs to one model, so naming another leaves it open."""
+    parameters = {**known, **settings}
+    if parameters.get("model") != known.get("model") and "revision" not in settings:
+        parameters.pop("revision", None)
+    return parameters
 
 
 def _mismatch(name: str, made_with: str) -> LookalikeError:

@@ -3,18 +3,26 @@
 import io
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pillow_heif
 from PIL import AvifImagePlugin
 
+from engine.arrays import Bytes, Pixels
 from engine.decode import Picture, decode, encode_jpeg
 from engine.errors import LookalikeError, UnreadableImageError
 from engine.methods import load_method
+from engine.methods.base import Description
+from engine.network import Tokens, cpu
+from engine.network.checkpoint import Checkpoint
 from engine.outline import pack_outline
 from indexer.files import FileChangedError, digest_of, open_unchanged
-from indexer.workers.messages import Outcome, Reserve, Task, Unreadable
+from indexer.workers.messages import Encode, Outcome, Reserve, Task, Unreadable
 from store.records import Content, MethodRecord
+
+if TYPE_CHECKING:
+    from engine.methods.semantic import Semantic
 
 LARGE_PICTURE = 25_000_000  # pixels
 
@@ -27,6 +35,7 @@ pillow_heif.options.DECODE_THREADS = AvifImagePlugin.DEFAULT_MAX_THREADS = 1
 class Describer:
     def __init__(self, methods: Mapping[str, MethodRecord], parent: Connection) -> None:
         self._parent = parent
+        self._has_gpu = True  # until the parent says otherwise
         self._methods = {name: load_method(name, made.parameters) for name, made in methods.items()}
         for name, method in self._methods.items():
             if method.version != methods[name].version:
@@ -58,13 +67,13 @@ class Describer:
                 facts = picture.width, picture.height, picture.format, picture.taken
                 outcomes.append(Content(digest, *facts, encode_jpeg(picture.pixels), regions))
 
-        for name, method in self._methods.items():
+        for name in self._methods:
             wanting = [entry for entry in decoded if name in entry[0].methods]
             if not wanting:
                 continue
             self._parent.send(Reserve(0))
             try:
-                described = method.describe_many([picture.pixels for _, picture, _ in wanting])
+                described = self._describe(name, [picture.pixels for _, picture, _ in wanting])
             except Exception as error:
                 if len(tasks) == 1:
                     return [Unreadable(f"method {name} failed on it: {error!r}")]
@@ -72,6 +81,20 @@ class Describer:
             for (_, _, regions), (signature, labels) in zip(wanting, described, strict=True):
                 regions[name] = signature.pack(), pack_outline(labels)
         return outcomes
+
+    def _describe(self, name: str, pictures: Sequence[Pixels]) -> list[Description]:
+        method = self._methods[name]
+        if name == "semantic":  # by name, so that other builds need not import it
+            return cast("Semantic", method).describe_many(pictures, self._encode)
+        return method.describe_many(pictures)
+
+    def _encode(self, checkpoint: Checkpoint, squares: Bytes) -> list[Tokens]:
+        if self._has_gpu:
+            self._parent.send(Encode(checkpoint, squares))
+            if tokens := self._parent.recv():
+                return tokens
+            self._has_gpu = False
+        return cpu.encode(checkpoint, squares)
 
     def _read(self, task: Task) -> tuple[Picture, bytes]:
         opened = (

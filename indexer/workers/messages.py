@@ -2,7 +2,9 @@
 
 from typing import NamedTuple, TypeAlias
 
+from engine.arrays import Bytes
 from engine.errors import LookalikeError
+from engine.network.checkpoint import Checkpoint
 from store.records import Content
 
 
@@ -31,6 +33,13 @@ class Reserve(NamedTuple):
     """A worker's sign of life. If `pixels` is not 0, it waits for leave to hold that many."""
 
     pixels: int
+
+
+class Encode(NamedTuple):
+    """A batch for the GPU. The worker waits for its tokens, or for None if there is no GPU."""
+
+    checkpoint: Checkpoint
+    squares: Bytes
 
 
 class StartError(LookalikeError):

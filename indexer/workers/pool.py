@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from indexer.report import Listener
+from indexer.workers.gpu import Gpu
 from indexer.workers.messages import Outcome, StartError, Task, Unreadable
 from indexer.workers.process import PixelBudget, WorkerLostError, WorkerProcess
 from store.records import MethodRecord
@@ -16,6 +17,7 @@ class Pool:
         self.methods = methods
         self._listener = listener
         self._budget = PixelBudget()
+        self._gpu = Gpu(listener)
         self._lock = threading.Lock()
         self._all: set[WorkerProcess] = set()
         self._idle: list[WorkerProcess] = []
@@ -37,6 +39,7 @@ class Pool:
             for worker in self._all:
                 worker.kill()
             idle, self._idle = self._idle, []
+        self._gpu.close()
         for worker in idle:
             self._discard(worker)
 
@@ -49,7 +52,7 @@ class Pool:
     def _attempt(self, tasks: Sequence[Task]) -> list[Outcome]:
         worker = self._take_idle() or self._start()
         try:
-            outcomes = worker.describe(tasks, self._budget)
+            outcomes = worker.describe(tasks, self._budget, self._gpu)
         except BaseException:
             self._discard(worker)
             raise

@@ -1,22 +1,20 @@
 """The parent's end of one worker process."""
 
 import contextlib
-import multiprocessing
-import os
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from engine.decode import MAX_PIXELS
-from indexer.workers.messages import Outcome, Reserve, Task
+from indexer.workers.gpu import Gpu
+from indexer.workers.launch import launch
+from indexer.workers.messages import Encode, Outcome, Reserve, Task
 from store.records import MethodRecord
 
 PATIENCE = 60.0  # seconds of silence after which a worker counts as hung
 _SLOW_START = 3.0
-_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
 class WorkerLostError(Exception):
@@ -41,21 +39,10 @@ class PixelBudget:
 
 
 class WorkerProcess:
-    """A fresh interpreter. Unlike those of `multiprocessing`, it never runs the caller's script."""
+    """A process that decodes and describes files."""
 
     def __init__(self, methods: Mapping[str, MethodRecord]) -> None:
-        self._connection, theirs = multiprocessing.Pipe()
-        environment = os.environ | {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
-        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "indexer.workers.child", str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=environment,
-                process_group=0,  # Ctrl-C is the parent's to handle
-            )
+        self._process, self._connection = launch("indexer.workers.child")
         self._methods = methods
 
     @property
@@ -74,10 +61,13 @@ class WorkerProcess:
         if error := self._receive(None):
             raise error
 
-    def describe(self, tasks: Sequence[Task], budget: PixelBudget) -> list[Outcome]:
+    def describe(self, tasks: Sequence[Task], budget: PixelBudget, gpu: Gpu) -> list[Outcome]:
         self._send(tasks)
         try:
-            while isinstance(message := self._receive(PATIENCE), Reserve):
+            while isinstance(message := self._receive(PATIENCE), Reserve | Encode):
+                if isinstance(message, Encode):
+                    self._send(gpu.encode(message))
+                    continue
                 budget.hold(self, message.pixels)
                 if message.pixels:
                     self._send(None)
