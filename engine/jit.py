@@ -1,5 +1,7 @@
 """Numba kernels, compiled once and kept in the user's cache folder."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -24,8 +26,16 @@ numba.core.event.register("numba:compile", CompileNotice())
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL. Dividing by zero gives inf, as in NumPy."""
     numba.config.CACHE_DIR = str(_CACHE / "kernels" / _digest(function))  # type: ignore[attr-defined]
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
+    compiler = numba.njit(cache=_can_cache(), nogil=True, error_model="numpy", fastmath=_FAST_MATH)
     return cast(Function, compiler(function))
+
+
+@functools.cache
+def _can_cache() -> bool:
+    """A service's account may have no home. Compiling on each start beats failing to import."""
+    with contextlib.suppress(OSError):
+        (_CACHE / "kernels").mkdir(parents=True, exist_ok=True)
+    return os.access(_CACHE / "kernels", os.W_OK)
 
 
 def _digest(function: Callable[..., Any]) -> str:

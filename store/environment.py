@@ -73,6 +73,8 @@ class Environment:
                 **_OPTIONS,
             )
         except lmdb.Error as error:
+            if not os.access(self.folder / DATA_FILE, os.R_OK):
+                raise _forbidden(self.folder) from None
             raise damaged(self.folder, error) from None
         try:
             self._open_tables()
@@ -146,6 +148,8 @@ def environment(folder: Path) -> Environment:
         raise LookalikeError(
             f"there is no index in {folder}: make one with `lookalike build FOLDER`"
         ) from None
+    except PermissionError:
+        raise _forbidden(folder) from None
     if status.st_size == 0:  # LMDB would take it for a new one
         raise damaged(folder, f"{DATA_FILE} is empty")
     identity = (status.st_dev, status.st_ino)
@@ -176,6 +180,10 @@ def damaged(folder: Path, cause: object) -> LookalikeError:
     return LookalikeError(
         f"cannot read the index in {folder} ({cause}): restore it, or delete it and build again"
     )
+
+
+def _forbidden(folder: Path) -> LookalikeError:
+    return LookalikeError(f"this user may not read the index in {folder}: check its permissions")
 
 
 @contextlib.contextmanager

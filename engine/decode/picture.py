@@ -151,5 +151,5 @@ def _shrunk(image: Image.Image, target: tuple[int, int]) -> tuple[Image.Image, _
         colour.resizable(image.crop((0, top, image.width, bottom))).reduce(factor)
         for top, bottom in itertools.pairwise([*range(0, image.height, 8 * factor), image.height])
     ]
-    small = Image.fromarray(np.vstack(strips))
+    small = Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
     return small, (0, 0, image.width / factor, image.height / factor)
