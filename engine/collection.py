@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -104,7 +105,7 @@ class Collection:
             return read_image(source, image).regions(source.name)
 
     def all_distances(
-        self, method: str | None = None, metric: str | None = None
+        self, method: str | None = None, metric: str | None = None, progress: Progress | None = None
     ) -> tuple[Ids, Doubles]:
         """Every id, and the distance between every two images, each pair solved once."""
         options = Options.parse({"method": method, "metric": metric})
@@ -115,6 +116,8 @@ class Collection:
         matrix = np.zeros((len(ids), len(ids)))
         for row in range(1, len(ids)):
             matrix[row, :row] = measure.distances(batch[row], batch.take(np.arange(row)))
+            if progress:
+                progress("Comparing", math.comb(row + 1, 2), math.comb(len(ids), 2))
         return ids, matrix + matrix.T
 
     # Copies

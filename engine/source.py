@@ -63,7 +63,9 @@ class Source:
 
 def palettes_of(method: Method, batch: Batch) -> Batch:
     """Each region's mean colour, weighted by its area."""
-    largest = np.iinfo(batch.masses.dtype).max
-    areas = np.ceil((batch.masses / largest) ** method.area_power * largest)
-    colours = method.colours(batch.codes) if len(batch) else np.empty((0, 3))
-    return Batch(PALETTE_GRID, batch.starts, areas.astype("<u2"), PALETTE_GRID.codes(colours))
+    if not len(batch):
+        return PALETTE_GRID.unpack([])
+    masses = (method.areas(batch) * np.iinfo("<u2").max).clip(min=1).astype("<u2")
+    return Batch(
+        PALETTE_GRID, batch.starts, masses, PALETTE_GRID.codes(method.colours(batch.codes))
+    )

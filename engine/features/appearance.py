@@ -27,6 +27,7 @@ _HISTOGRAMS = (
 )
 _ENDS = np.cumsum([table.shape[1] for table, _ in _HISTOGRAMS])
 DIMENSION = int(_ENDS[-1])
+MOST_CHROMA = 57.0  # midway between two hues of the outermost ring of bins
 
 
 class Planes(NamedTuple):

@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar
 import msgspec
 import numpy as np
 
-from engine.arrays import Bytes, Floats, Pixels
+from engine.arrays import Bytes, Doubles, Floats, Pixels
 from engine.features import appearance
 from engine.methods.base import Description, Method
 from engine.resize import WORKING_SIZE
 from engine.segment.frame import inside_frame, restore_frame
 from engine.segment.merging import merged_basins
-from engine.signature import Grid
+from engine.signature import Batch, Grid
 
 _GRID = Grid(appearance.DIMENSION, step=1 / 14, bits=4)
 _LIGHTNESS_IN_REGIONS = 0.7  # shading should split a surface less readily than hue does
@@ -22,7 +22,7 @@ _PART_SIZE = 168
 class Appearance(Method, frozen=True):
     """Colour and texture, with no model to load."""
 
-    area_power: ClassVar[float] = 2
+    most_chroma: ClassVar[float] = appearance.MOST_CHROMA
 
     regions: Annotated[int, msgspec.Meta(ge=1, le=64)] = 16
 
@@ -38,6 +38,9 @@ class Appearance(Method, frozen=True):
 
     def colours(self, codes: Bytes) -> Floats:
         return appearance.mean_colours(codes)
+
+    def areas(self, batch: Batch) -> Doubles:
+        return batch.weights**2
 
 
 def _describe(pixels: Pixels, size: int, regions: int) -> Description:

@@ -1,12 +1,13 @@
 """What every method provides."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 
-from engine.arrays import Bytes, Floats, Labels, Pixels
-from engine.signature import Grid, Signature
+from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
+from engine.signature import Batch, Grid, Signature
 
 
 class Description(NamedTuple):
@@ -21,7 +22,8 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     version: ClassVar[int] = 1  # raised whenever the same picture would get another signature
     default_metric: ClassVar[str] = "emd"
-    area_power: ClassVar[float] = 1  # a region's area goes as its weight to this power
+    whole_reads_parts: ClassVar[bool] = True  # `describe_part` begins with what `describe` gives
+    most_chroma: ClassVar[float] = math.inf  # `colours` reports any more vivid colour as this
 
     @property
     def grid(self) -> Grid:
@@ -47,3 +49,7 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def colours(self, codes: Bytes) -> Floats:
         """The mean CIELAB colour (regions, 3) that each region's codes imply."""
         raise NotImplementedError
+
+    def areas(self, batch: Batch) -> Doubles:
+        """Each region's area, up to 1, and in proportion within a signature."""
+        return batch.weights

@@ -15,7 +15,7 @@ from engine.metrics.transport import solve
 from engine.signature import Batch, Signature
 
 _FEW_REGIONS = 8
-_CENTROID_EMPHASIS = 1.4
+_CENTROID_EMPHASIS = 0.7
 
 
 class EarthMovers(Metric):

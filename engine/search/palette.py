@@ -1,5 +1,6 @@
 """A query made of colours and their shares, with no picture."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -30,9 +31,10 @@ class Palette:
         self.total = min(round(shares.sum(), 6), 1.0)
         self.shares: Doubles = shares / shares.sum()
 
-    def query(self) -> Query:
+    def query(self, most_chroma: float = math.inf) -> Query:
         """Its outline is a stripe for each colour."""
         lab = to_lab(self.rgb)[:, 0].T
+        lab[:, 1:] /= (np.hypot(lab[:, 1:2], lab[:, 2:]) / most_chroma).clip(min=1)
         stripes = np.searchsorted(
             self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE
         )

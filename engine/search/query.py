@@ -78,7 +78,7 @@ def make_query(source: Source, image: Example, options: Options) -> Query:
     query = read_image(source, image)
     shares = _box_shares(query, options) if options.box else _region_shares(query, options)
     if shares.min() == 1:
-        return read_image(source, query.id or image, as_part=True)
+        return read_image(source, image, as_part=True)
     return dataclasses.replace(query, readings=[query.readings[0].weighted(shares)])
 
 
@@ -95,8 +95,9 @@ def read_image(source: Source, image: Example, as_part: bool = False) -> Query:
             )
         return describe_picture(method, image, as_part)  # type: ignore[arg-type]
     readings = [Reading(batch[0], view.outline(source.name, record.id) or b"")]
-    if as_part and (picture := view.thumbnail(record.id) if is_id(image) else image) is not None:
-        readings += describe_picture(method, picture, as_part=True).readings[1:]  # type: ignore[arg-type]
+    if as_part and (thumbnail := view.thumbnail(record.id)):
+        further = describe_picture(method, thumbnail, as_part=True).readings
+        readings += further[1:] if method.whole_reads_parts else further
     path = os.fsdecode(view.path(record)) if is_id(image) else _path(image)
     return Query(readings, record.width, record.height, path, record.id)
 

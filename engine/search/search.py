@@ -58,7 +58,7 @@ class Search:
             if options.colour:
                 self._metric_name = options.metric or "emd"
                 palette = Palette(options.colour)
-                self._query = palette.query()
+                self._query = palette.query(source.method.most_chroma)
                 metric = load_metric(self._metric_name, directed=palette.total < 1)
                 metric = dataclasses.replace(metric, capacity=1 / palette.total)
             else:

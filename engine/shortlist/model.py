@@ -13,6 +13,7 @@ from engine.signature import Batch, Grid, Signature
 from store.vectors import centroids
 
 _MIDDLE = 128  # the code of zero
+_REST = 0.5  # similar regions have related remainders, so only so much of each counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +60,7 @@ class Sketcher:
         centred = codes - self.mean
         whole = _squares(centred) * np.square(self.basis[:, 0]).sum()
         components = (centred @ self.basis).clip(-_MIDDLE, _MIDDLE - 1)
-        # Similar regions have related remainders, so half of their squares predicts best.
-        rest = np.sqrt((whole - _squares(components)).clip(0, 2 * 255**2) / 2)
+        rest = (_REST * np.sqrt((whole - _squares(components)).clip(min=0))).clip(max=255)
         sketched = np.zeros((len(codes), self.grid.dimension), np.uint8)
         sketched[:, :-2], sketched[:, rest_column] = components + (_MIDDLE + 0.5), rest + 0.5
         return sketched
@@ -116,7 +116,7 @@ class Model:
         codes = self.sketcher.sketch(batch).codes.astype(np.float32)
         points, rest = np.hsplit(codes, [anchors.shape[1]])
         nearest = (_squares(anchors) - 2 * points @ anchors.T).min(axis=1) + _squares(points)
-        return float(np.mean(nearest + 2 * _squares(rest)))
+        return float(np.mean(nearest + _squares(rest) / _REST**2))
 
     def save(self, file: IO[bytes]) -> None:
         parts = dataclasses.asdict(self)

@@ -20,7 +20,7 @@ _OVERLAY_SIZE = 1024
 @click.command("describe")
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option("--method", metavar="NAME", help="Default: the one that a search would use.")
-@click.option("--part", is_flag=True, help="Add the other readings that a search by part tries.")
+@click.option("--part", is_flag=True, help="Add the readings that a search by part tries.")
 @click.option("--overlay", type=output_file, help="Draw the regions on the picture.")
 @click.option("--labels", type=output_file, help="Write the region numbers as a 16-bit PNG.")
 @index_option
@@ -54,7 +54,7 @@ def command(
         source = found if isinstance(found := example(image), bytes) else image
         picture = decode(source)
         pixels = picture.pixels
-        whole, *others = describer.describe_part(pixels) if part else [describer.describe(pixels)]
+        whole, others = describer.describe(pixels), describer.describe_part(pixels) if part else []
         if overlay:
             save(drawing.overlay(decode(source, _OVERLAY_SIZE).pixels, whole.labels), overlay)
         if labels:

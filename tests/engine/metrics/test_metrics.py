@@ -6,8 +6,8 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist, directed_hausdorff
 
 from engine.metrics import METRICS, load_metric
-from engine.metrics.bounds import centroid_bounds, dual_bounds
 from engine.metrics.base import PART_CAPACITY
+from engine.metrics.bounds import centroid_bounds, dual_bounds
 from engine.metrics.transport import solve
 from engine.signature import Batch, Grid
 
