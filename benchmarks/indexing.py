@@ -153,13 +153,16 @@ def archive() -> None:
         for path in photos("holidays")[:3]:
             shutil.copy(path, folder)
             times.append(cpu_seconds(lambda: indexer.build(folder, index)))  # noqa: B023
-        adding[count] = float(np.median(times)) - rescan
+        adding[count] = min(times) - rescan
 
     beside = f"{rescan:.2f} s against {bare:.2f} s"
     report("unchanged rescan of 100,000 / bare walk", rescan / bare, at_most=3, beside=beside)
-    small, big = adding.values()
-    beside = f"{big:.2f} s against {small:.2f} s, of the writer's CPU"
-    report("adding one photo, beyond the scan: at 100,000 / at 10,000", big / small, beside=beside)
+    small, big = (1e3 * extra for extra in adding.values())
+    report(
+        "adding one photo at 100,000: writer's ms beyond the scan",
+        big,
+        beside=f"{small:.0f} at 10,000",
+    )
     for what, peaks in (("build", building), ("rescan", rescanning)):
         small, big = peaks.values()
         beside = f"{big / 1e6:.0f} MB against {small / 1e6:.0f} MB"

@@ -1,10 +1,13 @@
 """Comparing the files with the index, by their stamps alone: no file is opened."""
 
 import collections
+import itertools
 import os
 import struct
+import zlib
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -16,6 +19,7 @@ from store.records import Failure, File, Root, beneath, stamp
 
 _STATUS = struct.Struct("qqqqq")  # size, then each time as seconds and nanoseconds
 _BILLION = 10**9
+_BLOCK = 1000  # files
 
 
 class FileList:
@@ -37,10 +41,15 @@ class FileList:
         return len(self._packed)
 
     def drain(self) -> Iterator[File]:
-        """The files in order, each forgotten as it is given."""
-        packed, self._packed = self._packed[::-1], []
-        while packed:
-            item = packed.pop()
+        """The files in order. The list is left empty, and may be filled again meanwhile."""
+        # Compressed, they are out of the way of whatever a long build needs memory for.
+        blocks = [
+            zlib.compress(msgspec.msgpack.encode(self._packed[start : start + _BLOCK]), 1)
+            for start in range(0, len(self._packed), _BLOCK)
+        ]
+        self._packed = []
+        unpacked = (msgspec.msgpack.decode(zlib.decompress(block)) for block in blocks)
+        for item in itertools.chain.from_iterable(unpacked):
             size, mtime, mtime_ns, ctime, ctime_ns = _STATUS.unpack(item[-_STATUS.size :])
             place = int.from_bytes(item[:4]), item[4 : -_STATUS.size - 1]
             yield File(*place, size, mtime * _BILLION + mtime_ns, ctime * _BILLION + ctime_ns)
