@@ -1,4 +1,4 @@
-"""Method `semantic`: DINOv2's tokens beside colour and texture, in the regions of `appearance`."""
+"""Method `semantic`: the regions of `appearance`, with what DINOv2 sees in each."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Self
@@ -7,33 +7,38 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from engine.arrays import Bytes, Floats, Pixels
+from engine.arrays import Bytes, Doubles, Floats, Pixels
 from engine.features import appearance, tokens
+from engine.methods.appearance import Appearance
 from engine.methods.base import Description, Method
 from engine.network import SIDE, Tokens, cpu
 from engine.network.checkpoint import Checkpoint
-from engine.resize import WORKING_SIZE
 from engine.segment.frame import inside_frame, restore_frame
-from engine.segment.merging import merged_basins
-from engine.signature import Grid
+from engine.signature import Batch, Grid, Signature
 
-Encode = Callable[[Checkpoint, Bytes], list[Tokens]]
+Encoder = Callable[[Checkpoint, Bytes], list[Tokens]]
 
-_REGIONS = 15  # as many as fit one page of the store
-_STEP = 1 / 56  # a third of a meaning's spread along one axis, which suits four bits
-_GRID = Grid(
-    tokens.DIMENSION + appearance.DIMENSION,
-    _STEP,
-    origin=(-8 * _STEP,) * tokens.DIMENSION + (0.0,) * appearance.DIMENSION,
-    bits=4,
-)
-_LOOK = 14 * _STEP  # the weight of colour and texture
+_APPEARANCE = Appearance(regions=15)  # as many as fit one page of the store
+
+# A region's features: its meaning, the codes that `appearance` gives it, and its size.
+_LOOK = slice(tokens.DIMENSION, tokens.DIMENSION + appearance.DIMENSION)
+_SIZE = slice(_LOOK.stop, _LOOK.stop + 2)
+# A third of a meaning's spread along one axis, which suits four bits. It also sets the balance:
+# the look comes to about half a meaning's length.
+_STEP = 1 / 56
+_ORIGIN = (-8 * _STEP,) * _LOOK.start + (0.0,) * (_SIZE.stop - _LOOK.start)
+_GRID = Grid(_SIZE.stop, _STEP, _ORIGIN, bits=4)
+
+# Cut from its setting, a part means something else but looks the same, so its meaning is faded.
+_MEANING_OF_PART = 0.15
 
 
 class Semantic(Method, frozen=True):
-    """What each region shows, and how it looks."""
+    """What each region shows and how it looks, weighted by the network's attention."""
 
-    area_power: ClassVar[float] = 2
+    version: ClassVar[int] = Appearance.version
+    whole_reads_parts: ClassVar[bool] = False
+    most_chroma: ClassVar[float] = Appearance.most_chroma
 
     model: str = "facebook/dinov2-small"  # a name on the Hugging Face hub, or a folder
     revision: str = ""
@@ -49,15 +54,34 @@ class Semantic(Method, frozen=True):
         return self.describe_many([pixels])[0]
 
     def describe_many(
-        self, pictures: Sequence[Pixels], encode: Encode = cpu.encode
+        self, pictures: Sequence[Pixels], encode: Encoder = cpu.encode
     ) -> list[Description]:
-        encoded = self._encode(pictures, encode)
-        return [_describe(pixels, seen) for pixels, seen in zip(pictures, encoded, strict=True)]
+        """A build passes an `encode` that reaches the GPU."""
+        descriptions = []
+        for pixels, seen in zip(pictures, self._see(pictures, encode), strict=True):
+            inside = inside_frame(pixels)
+            look, labels = _APPEARANCE.describe(pixels[inside])
+            attention, meanings = tokens.region_meanings(seen, labels)
+            signature = _joined(np.sqrt(attention), meanings, look)
+            descriptions.append(Description(signature, restore_frame(labels, inside, pixels.shape)))
+        return descriptions
+
+    def describe_part(self, pixels: Pixels) -> list[Description]:
+        (seen,), inside = self._see([pixels], cpu.encode), inside_frame(pixels)
+        readings = []
+        for look, labels in _APPEARANCE.describe_part(pixels[inside]):
+            _, meanings = tokens.region_meanings(seen, labels)
+            signature = _joined(look.weights, _MEANING_OF_PART * meanings, look)
+            readings.append(Description(signature, restore_frame(labels, inside, pixels.shape)))
+        return readings
 
     def colours(self, codes: Bytes) -> Floats:
-        return appearance.mean_colours(codes[:, tokens.DIMENSION :])
+        return _APPEARANCE.colours(np.ascontiguousarray(codes[:, _LOOK]))
 
-    def _encode(self, pictures: Sequence[Pixels], encode: Encode) -> list[Tokens]:
+    def areas(self, batch: Batch) -> Doubles:
+        return (batch.codes[:, _SIZE].mean(axis=1) / 15).clip(min=1 / 60) ** 2
+
+    def _see(self, pictures: Sequence[Pixels], encode: Encoder) -> list[Tokens]:
         squares = np.empty((len(pictures), SIDE, SIDE, 3), np.uint8)
         for square, pixels in zip(squares, pictures, strict=True):
             inside = Image.fromarray(pixels[inside_frame(pixels)])
@@ -65,12 +89,7 @@ class Semantic(Method, frozen=True):
         return encode(Checkpoint(self.model, self.revision), squares)
 
 
-def _describe(pixels: Pixels, seen: Tokens) -> Description:
-    inside = inside_frame(pixels)
-    planes = appearance.Planes.of(pixels[inside], WORKING_SIZE)
-    emphasis = np.array([0.7, 1, 1], np.float32)[:, None, None]
-    labels = merged_basins(planes.coarse_lab * emphasis, _REGIONS)
-    shares, meanings = tokens.region_meanings(seen, labels)
-    features = np.hstack([meanings, _LOOK * appearance.region_features(planes, labels)])
-    signature = _GRID.quantise(np.sqrt(shares), features)
-    return Description(signature, restore_frame(labels, inside, pixels.shape))
+def _joined(weights: Doubles | Floats, meanings: Floats, look: Signature) -> Signature:
+    """The size is the root of the area, rounded twice so that the codes' mean has half steps."""
+    sizes = 15 * look.weights[:, None] / np.linalg.norm(look.weights) + (-0.25, 0.25)
+    return _GRID.quantise(weights, np.hstack([meanings, _STEP * look.codes, _STEP * sizes]))

@@ -65,6 +65,8 @@ def _download(model: str, revision: str, name: str) -> Path:
     try:
         if isinstance(path := hub.try_to_load_from_cache(model, name, revision=revision), str):
             return Path(path)
+        # This fails at once where the download would retry in silence for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, name, revision=revision))
         return Path(hub.hf_hub_download(model, name, revision=revision))
     except (errors.HFValidationError, errors.HfHubHTTPError):
         raise LookalikeError(
