@@ -16,7 +16,7 @@ def create_app(index: str | os.PathLike[str] | None = None, policy: Access | Non
     app.config.update(
         ACCESS=policy or Access.from_environment(),
         MAX_CONTENT_LENGTH=limits.MAX_UPLOAD,
-        MAX_FORM_MEMORY_SIZE=limits.MAX_FIELD,
+        MAX_FORM_MEMORY_SIZE=limits.MAX_TEXT,
         MAX_FORM_PARTS=limits.MAX_FIELDS,
     )
     for part in (access, api, errors, headers, page):

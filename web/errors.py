@@ -34,7 +34,7 @@ def engine_error(error: LookalikeError) -> Response:
 def too_large(_: RequestEntityTooLarge) -> Response:
     message = (
         f"the request is over the upload limit of {limits.MAX_UPLOAD >> 20} MiB, "
-        f"{limits.MAX_FIELDS:,} fields or {limits.MAX_FIELD:,} bytes in a text field: send less"
+        f"{limits.MAX_FIELDS:,} fields or {limits.MAX_TEXT:,} bytes of text: send less"
     )
     return json_reply(Error(message), 413)
 

@@ -49,6 +49,7 @@ def run(
         "graceful_timeout": 2,
         "loglevel": "warning",
         "control_socket_disable": True,
+        "worker_int": lambda _: os._exit(0),  # else it waits for threads that idle browsers hold
         "when_ready": lambda _: on_ready(),
         "on_exit": lambda _: on_exit(),
     }
@@ -69,7 +70,7 @@ class _Application(BaseApplication):
 
 
 class _Foreground(Arbiter):
-    """Ends when its terminal closes, unless under nohup. Gunicorn's would reload and linger."""
+    """Ends at once when killed or, unless under nohup, when its terminal closes."""
 
     def __init__(self, application: BaseApplication) -> None:
         self._under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
@@ -77,4 +78,7 @@ class _Foreground(Arbiter):
 
     def handle_hup(self) -> None:
         if not self._under_nohup:
-            self.handle_term()
+            self.handle_int()
+
+    def handle_term(self) -> None:
+        self.handle_int()

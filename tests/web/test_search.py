@@ -122,6 +122,7 @@ def test_text_is_never_a_path_or_a_url(api, server, photos, field):
         ("rerank", {"image": 1}, 400, "ids is missing"),
         ("rerank", {"image": 1, "ids": "1,x"}, 400, "bad ids"),
         ("rerank", {"image": 1, "ids": ",".join(["1"] * 10_001)}, 400, "10000"),
+        ("rerank", {"image": 1, "ids": "1," * 300_000}, 413, "500,000 bytes"),
         ("rerank", {"image": 1, "ids": 99_999}, 404, "99999"),
         ("known", {"image": 1}, 400, "upload a file"),
         ("status", {}, 405, "not allowed"),

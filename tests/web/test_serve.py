@@ -1,7 +1,6 @@
 """`lookalike serve`, as a user runs and stops it."""
 
 import contextlib
-import os
 import shutil
 import signal
 import socket
@@ -52,7 +51,7 @@ def test_it_builds_watches_and_leaves_nothing_behind(own_photos, uploads, tmp_pa
             eventually(lambda: requests.get(f"{url}api/images/5/similar").ok)
         family = [process, *process.children(recursive=True)]
         assert len(family) >= 4  # two workers and the watcher
-        os.kill(process.pid, ending)
+        process.send_signal(ending)
         eventually(lambda: all(map(has_ended, family)))
 
 

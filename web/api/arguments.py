@@ -6,12 +6,13 @@ from typing import Any
 from urllib.parse import parse_qs
 
 import msgspec
-from flask import request
+from flask import abort, request
 from msgspec import inspect
 from werkzeug.datastructures import FileStorage
 
 from engine.errors import BadRequestError
 from engine.search.request import Filters
+from web.limits import MAX_TEXT
 
 
 class Picture:
@@ -56,17 +57,22 @@ def read_arguments(parameters: dict[str, Parameter]) -> dict[str, Any]:
 
 
 def _sent() -> dict[str, list[str | FileStorage]]:
-    if request.content_length and request.mimetype not in (
-        "multipart/form-data",
-        "application/x-www-form-urlencoded",
-    ):
-        raise BadRequestError("the body is not a form: send multipart/form-data, as `curl -F` does")
     # Werkzeug's own parser would spoil the name of a folder that is not UTF-8.
     query = request.query_string.decode(errors="surrogateescape")
     sent: dict[str, list[Any]] = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
-    for name, values in (*request.form.lists(), *request.files.lists()):
+    for name, values in _posted() if request.method == "POST" else ():
         sent[name] = [*sent.get(name, []), *values]
     return sent
+
+
+def _posted() -> list[tuple[str, list[str] | list[FileStorage]]]:
+    if request.mimetype == "application/x-www-form-urlencoded":
+        request.max_content_length = MAX_TEXT
+    elif request.mimetype != "multipart/form-data" and request.content_length:
+        raise BadRequestError("the body is not a form: send multipart/form-data, as `curl -F` does")
+    if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
+        abort(413)
+    return [*request.form.lists(), *request.files.lists()]
 
 
 def _argument(parameter: Parameter, values: list[str | FileStorage]) -> Any:
@@ -85,6 +91,8 @@ def _argument(parameter: Parameter, values: list[str | FileStorage]) -> Any:
     texts = [value for value in values if isinstance(value, str)]
     if len(texts) < len(values):
         raise BadRequestError(f"{name} is a file: send it as text")
+    if texts == ["null"]:  # msgspec would take it for no value
+        raise BadRequestError(f"bad {name} 'null': leave the option out")
     if parameter.for_engine:
         return texts if parameter.many else texts[0]
     pieces = [piece.strip() for text in texts if text for piece in text.split(",")]

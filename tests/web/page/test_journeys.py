@@ -3,9 +3,10 @@
 import re
 from urllib.parse import parse_qsl, urlsplit
 
-import msgspec
 import pytest
 from playwright.sync_api import expect
+
+from web.replies import json_reply
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
@@ -124,7 +125,7 @@ def test_the_source_of_a_crop_is_offered(visit, collection, uploads):
         assert "suggest=true" in route.request.url
         answer = collection.search(uploads / "face.png")
         [answer.part_of] = collection.search(uploads / "face.png", part=True, k=1).results
-        route.fulfill(json=msgspec.to_builtins(answer))
+        route.fulfill(body=json_reply(answer).data)
 
     page = visit()
     # In so small a collection a plain search finds the source, and the engine would offer none.

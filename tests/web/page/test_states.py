@@ -1,5 +1,7 @@
 """What the page says when something is missing, slow or wrong."""
 
+import shutil
+
 from playwright.sync_api import expect
 
 import indexer
@@ -25,6 +27,13 @@ def test_from_signing_in_to_an_offline_drive(visit, own_photos, tmp_path, assert
         expect(heading(page, "No pictures yet")).to_be_visible()
         assert_accessible(page)
         indexer.build(own_photos, index, jobs=1)
+        expect(page.locator(".tile")).to_have_count(4)
+
+        page.locator(".tile a").first.click()
+        expect(page.locator(".tile")).to_have_count(3)
+        shutil.copy(own_photos / "coffee.jpg", own_photos / "another.jpg")
+        indexer.build(own_photos, index, jobs=1)
+        page.get_by_role("button", name="Search again").click()
         expect(page.locator(".tile")).to_have_count(4)
 
         own_photos.rename(tmp_path / "unplugged")

@@ -12,7 +12,8 @@ export class Refusal extends Error {
 
 export const pictureUrl = (image, kind) => `api/images/${image.id}/${kind}?v=${image.version}`;
 
-export const get = async (path, options = {}, signal) => (await call(path, options, { signal })).json();
+export const get = async (path, options = {}, signal) =>
+  (await call(path, options, { signal })).json();
 
 /** `image` is an id or a file. */
 export function send(path, image, options = {}, signal) {
@@ -27,10 +28,15 @@ export const post = async (...request) => (await send(...request)).json();
 
 async function call(path, options, request) {
   const reply = await fetch(`api/${path}?${encode(options)}`, request).catch((error) => {
-    throw error.name === "AbortError" ? error : new Refusal(0, "check that Lookalike is still running");
+    throw error.name === "AbortError"
+      ? error
+      : new Refusal(0, "check that Lookalike is still running");
   });
   if (reply.ok) return reply;
   if (reply.status === 401) location.reload();
   const body = await reply.json().catch(() => ({}));
-  throw new Refusal(reply.status, body.error ?? `the server answered ${reply.status} ${reply.statusText}`);
+  throw new Refusal(
+    reply.status,
+    body.error ?? `the server answered ${reply.status} ${reply.statusText}`,
+  );
 }

@@ -29,11 +29,17 @@ export async function browse(state, signal) {
 
 export function emptyIndex() {
   const element = status.building
-    ? message("picture", "Looking through your folders", paragraph("Pictures appear here as they are indexed."))
+    ? message(
+        "picture",
+        "Looking through your folders",
+        paragraph("Pictures appear here as they are indexed."),
+      )
     : message(
         "picture",
         "No pictures yet",
-        paragraph("Give Lookalike a folder. It only reads your pictures, and they appear here as they are indexed."),
+        paragraph(
+          "Give Lookalike a folder. It only reads your pictures, and they appear here as they are indexed.",
+        ),
         html("code", {}, "lookalike build ~/Pictures"),
       );
   return { element, feeds: [] };

@@ -16,7 +16,13 @@ const SHADES = {
 const swatches = Object.entries(SHADES).flatMap(([shade, row]) =>
   row.split(" ").map((hex, hue) => {
     const name = shade + HUES[hue];
-    return html("button", { "data-hex": hex, "aria-label": name, title: name, "--colour": `#${hex}`, onclick: () => toggle(hex) });
+    return html("button", {
+      "data-hex": hex,
+      "aria-label": name,
+      title: name,
+      "--colour": `#${hex}`,
+      onclick: () => toggle(hex),
+    });
   }),
 );
 put(byId("swatches"), swatches);
@@ -36,7 +42,9 @@ function setShare(hex, share) {
   for (const [other, part] of shares) shares.set(other, part * Math.min(1, (1 - share) / others));
   shares.set(hex, share);
   if (!share) shares.delete(hex);
-  const colour = [...shares].map(([each, part]) => `${each}:${Math.max(1, Math.floor(part * 1000 + 1e-6)) / 1000}`);
+  const colour = [...shares].map(
+    ([each, part]) => `${each}:${Math.max(1, Math.floor(part * 1000 + 1e-6)) / 1000}`,
+  );
   change({ colour, view: colour.length ? null : "colours" });
 }
 
@@ -54,11 +62,16 @@ export function showColours() {
   }
   byId("other-colour").disabled = shares.size >= MOST;
   const focused = document.activeElement.id;
-  put(byId("mixture"), [...shares].map(([hex, share]) => row(hex, share, shares.size === 1)));
+  put(
+    byId("mixture"),
+    [...shares].map(([hex, share]) => row(hex, share, shares.size === 1)),
+  );
   const free = 1 - [...shares.values()].reduce((sum, share) => sum + share, 0);
   byId("colour-hint").textContent = !shares.size
     ? `Pick up to ${MOST} colours, then say how much of the picture each fills.`
-    : free > 0.01 ? `The other ${percent(free)} may be anything.` : "";
+    : free > 0.01
+      ? `The other ${percent(free)} may be anything.`
+      : "";
   byId(focused)?.focus();
 }
 
@@ -81,6 +94,10 @@ function row(hex, share, alone) {
       onchange: ({ target }) => setShare(hex, target.value / 100),
     }),
     output,
-    html("button", { class: "button quiet round", "aria-label": `Remove ${name}`, onclick: () => toggle(hex) }, icon("close")),
+    html(
+      "button",
+      { class: "button quiet round", "aria-label": `Remove ${name}`, onclick: () => toggle(hex) },
+      icon("close"),
+    ),
   );
 }

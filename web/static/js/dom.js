@@ -8,7 +8,11 @@ export const svg = (tag, ...rest) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
 
 export const icon = (name) =>
-  svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `static/icons.svg#${name}` }));
+  svg(
+    "svg",
+    { class: "icon", "aria-hidden": "true" },
+    svg("use", { href: `static/icons.svg#${name}` }),
+  );
 
 /** `onclick` and the like are listeners, and `--name` is a CSS variable. */
 function fill(element, attributes = {}, ...children) {

@@ -18,7 +18,11 @@ export async function duplicates(state, signal, meanwhile) {
     async page(offset, signal) {
       for (;;) {
         // The server holds each request for a moment, which paces this loop.
-        const reply = await get("duplicates", { offset, limit: PAGE, ...pick(state, FILTERS) }, signal);
+        const reply = await get(
+          "duplicates",
+          { offset, limit: PAGE, ...pick(state, FILTERS) },
+          signal,
+        );
         if (reply.groups) {
           first ??= reply;
           return { items: reply.groups, ended: offset + PAGE >= reply.total };
@@ -27,14 +31,18 @@ export async function duplicates(state, signal, meanwhile) {
       }
     },
     draw: group,
-    empty: () => message("copies", "No duplicates", paragraph("No picture here is a copy of another.")),
+    empty: () =>
+      message("copies", "No duplicates", paragraph("No picture here is a copy of another.")),
   }).start(signal);
   const heading = html(
     "div",
     { class: "lead" },
     html("h2", {}, `${counted(first.total, "group")} of copies`),
-    paragraph("Identical files, and copies that were resized or edited. Lookalike never deletes anything."),
-    !first.current && paragraph("The index has changed since these were found. Come back in a while for the rest."),
+    paragraph(
+      "Identical files, and copies that were resized or edited. Lookalike never deletes anything.",
+    ),
+    !first.current &&
+      paragraph("The index has changed since these were found. Come back in a while for the rest."),
   );
   return { element: html("div", {}, first.total > 0 && heading, feed.element), feeds: [feed] };
 }
@@ -52,8 +60,17 @@ function group(images) {
   return html(
     "li",
     { class: "group" },
-    html("h3", {}, counted(images.length, "file"), html("span", {}, `${fileSize(spare)} in extra copies`)),
-    html("ul", {}, images.map((image) => member(image, images[0]))),
+    html(
+      "h3",
+      {},
+      counted(images.length, "file"),
+      html("span", {}, `${fileSize(spare)} in extra copies`),
+    ),
+    html(
+      "ul",
+      {},
+      images.map((image) => member(image, images[0])),
+    ),
   );
 }
 

@@ -33,7 +33,15 @@ export class Feed {
   more() {
     if (this.#ended) return Promise.resolve();
     this.#loading ??= this.#load()
-      .catch((error) => put(this.foot, refusal(error, button("Try again", () => this.more()))))
+      .catch((error) =>
+        put(
+          this.foot,
+          refusal(
+            error,
+            button("Try again", () => this.more()),
+          ),
+        ),
+      )
       .finally(() => (this.#loading = null));
     return this.#loading;
   }

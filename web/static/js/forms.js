@@ -19,7 +19,10 @@ for (const form of [filters, settings]) {
     if (target.type === "date" && /^0/.test(target.value)) return; // the year is still being typed
     // Region numbers mean nothing to another method.
     const stale = ["method", "versus"].includes(target.name) && { regions: null };
-    change({ [target.name]: target.type === "checkbox" ? target.checked : target.value.trim(), ...stale });
+    change({
+      [target.name]: target.type === "checkbox" ? target.checked : target.value.trim(),
+      ...stale,
+    });
   });
 }
 filters.addEventListener("reset", clearFilters);
@@ -56,6 +59,10 @@ export function showForms() {
 }
 
 function offer(select, methods, none) {
-  if (String([...select.options].map(({ value }) => value)) === String(methods) && select.length) return;
-  put(select, methods.map((value) => html("option", { value }, value ? methodName(value) : none)));
+  if (String([...select.options].map(({ value }) => value)) === String(methods) && select.length)
+    return;
+  put(
+    select,
+    methods.map((value) => html("option", { value }, value ? methodName(value) : none)),
+  );
 }

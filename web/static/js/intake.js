@@ -43,6 +43,9 @@ export function acceptPictures() {
     byId("drop").hidden = true;
     const [file] = event.dataTransfer.files;
     if (file) searchWith(file);
-    else toast("That is a link, not a picture. Copy the picture itself and paste it here.", { problem: true });
+    else
+      toast("That is a link, not a picture. Copy the picture itself and paste it here.", {
+        problem: true,
+      });
   });
 }

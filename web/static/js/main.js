@@ -1,7 +1,8 @@
-// Shows whatever the URL says. A view is {element, feeds}; a search's also has its `answers`.
+// Shows whatever the URL says. A view is {element, feeds}. A search's also has its `answers`, the
+// collection's `grows` during a build, and a `provisional` one is a message that may soon be untrue.
 
 import { browse, emptyIndex } from "./browse.js";
-import { byId, put } from "./dom.js";
+import { byId, html, put } from "./dom.js";
 import { duplicates } from "./duplicates.js";
 import { showForms } from "./forms.js";
 import { acceptPictures, chooseFile } from "./intake.js";
@@ -14,7 +15,7 @@ import { showRegions } from "./selection.js";
 import { change, current, follow } from "./state.js";
 import { followStatus, status } from "./status.js";
 import { showViewer } from "./viewer.js";
-import { sentence } from "./words.js";
+import { counted, sentence } from "./words.js";
 
 const VIEWS_KEPT = 12;
 const SLOW_MILLISECONDS = 2500;
@@ -61,10 +62,14 @@ async function load(state, signal) {
     query = await queryOf(state);
     signal.throwIfAborted();
     showPanel(state, query);
-    return { ...(await viewOf(state, query, signal, meanwhile)), query };
+    const { images } = status;
+    return { ...(await viewOf(state, query, signal, meanwhile)), query, images };
   } catch (error) {
     if (signal.aborted) return null;
-    const remedy = error.status === 410 ? button("Choose a picture", chooseFile) : button("Try again", () => render({ afresh: true }));
+    const remedy =
+      error.status === 410
+        ? button("Choose a picture", chooseFile)
+        : button("Try again", () => render({ afresh: true }));
     return { element: refusal(error, remedy), feeds: [], query, provisional: true };
   } finally {
     clearTimeout(timer);
@@ -78,7 +83,9 @@ function viewOf(state, query, signal, meanwhile) {
 }
 
 function stillWorking(state) {
-  const advice = state.exact ? "Checking every picture takes longer in a large collection." : "The server is busy, or the picture is very large.";
+  const advice = state.exact
+    ? "Checking every picture takes longer in a large collection."
+    : "The server is busy, or the picture is very large.";
   const cancel = history.length > 1 && button("Go back", () => history.back());
   return message("search", "Still searching…", paragraph(advice), cancel);
 }
@@ -97,7 +104,11 @@ function present(view, state) {
 
   showPanel(state, view.query);
   if (view.query) showRegions(view.answers?.[0].method ?? state.method);
-  const place = byColour(state) ? "Colours" : state.view === "duplicates" ? "Duplicates" : view.query?.name;
+  const place = byColour(state)
+    ? "Colours"
+    : state.view === "duplicates"
+      ? "Duplicates"
+      : view.query?.name;
   document.title = place ? `${place} · Lookalike` : "Lookalike";
   byId("to-colours").ariaCurrent = place === "Colours" ? "page" : null;
   byId("to-duplicates").ariaCurrent = place === "Duplicates" ? "page" : null;
@@ -105,14 +116,32 @@ function present(view, state) {
   put(content, view.element);
   scrollTo(0, view.scroll ?? 0);
   if (hadFocus) content.focus({ preventScroll: true });
-  if (view.grows) view.feeds[0].resume();
+  catchUp();
+}
+
+/** The collection grows in place, but results never move under the pointer. */
+function catchUp() {
+  const added = status.images - shown.images;
+  if (!(added > 0)) return;
+  if (shown.grows) shown.feeds[0].resume();
+  if (!shown.answers) return;
+  shown.news ??= shown.element.insertAdjacentElement(
+    "afterbegin",
+    html(
+      "div",
+      { class: "banner" },
+      html("p"),
+      button("Search again", () => render({ afresh: true })),
+    ),
+  );
+  shown.news.firstChild.textContent = `${counted(added, "more picture")} indexed since this search.`;
 }
 
 function onStatus(before) {
   if (String(before.methods) !== String(status.methods)) showForms();
   if (!shown || loading) return;
   if (shown.provisional && (!before.images || before.error)) render({ afresh: true });
-  else if (shown.grows && status.images > before.images) shown.feeds[0].resume();
+  else catchUp();
 }
 
 // A plain jump to #content would add an entry to the history.

@@ -21,29 +21,45 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
     for (const [side, { element, paths }] of Object.entries(sides)) {
       element.classList.toggle("pointing", lit.length > 0);
       if (lit.length) element.style.setProperty("--lit", colour(lit[0].query));
-      for (const [region, path] of paths) path.classList.toggle("lit", lit.some((pair) => pair[side] === region));
+      for (const [region, path] of paths)
+        path.classList.toggle(
+          "lit",
+          lit.some((pair) => pair[side] === region),
+        );
     }
-    for (const [region, segment] of segments) segment.classList.toggle("lit", lit.some((pair) => pair.query === region));
+    for (const [region, segment] of segments)
+      segment.classList.toggle(
+        "lit",
+        lit.some((pair) => pair.query === region),
+      );
     caption.textContent = lit.length ? account(lit) : HINT;
   }
 
   function account(lit) {
     const distance = sum(pairs, "share");
-    const cost = distance ? `${percent(sum(lit, "share") / distance)} of the distance` : "no distance at all";
+    const cost = distance
+      ? `${percent(sum(lit, "share") / distance)} of the distance`
+      : "no distance at all";
     return `${percent(sum(lit, "flow") / sum(pairs, "flow"))} of the match, and ${cost}.`;
   }
 
   function lightsUp(element, lit) {
     for (const type of ["pointerenter", "focus"]) element.addEventListener(type, () => light(lit));
     // A finger leaves as soon as it lifts.
-    for (const type of ["pointerleave", "blur"]) element.addEventListener(type, (event) => event.pointerType === "touch" || light([]));
+    for (const type of ["pointerleave", "blur"])
+      element.addEventListener(type, (event) => event.pointerType === "touch" || light([]));
     return element;
   }
 
   const segments = new Map(
     matched.map((region, place) => {
       const lit = involving("query", region);
-      const attributes = { role: "img", "aria-label": `Match ${place + 1}. ${account(lit)}`, "--colour": colour(region), "--flow": sum(lit, "flow") * 100 };
+      const attributes = {
+        role: "img",
+        "aria-label": `Match ${place + 1}. ${account(lit)}`,
+        "--colour": colour(region),
+        "--flow": sum(lit, "flow") * 100,
+      };
       return [region, lightsUp(html("span", attributes), lit)];
     }),
   );

@@ -28,7 +28,12 @@ export function refusal(error, ...actions) {
     "warning",
     TITLES[error.status] ?? "That did not work",
     html("p", { role: "alert" }, withCode(sentence(error.message))),
-    html("div", { class: "actions" }, actions, html("a", { class: "button", href: "./" }, "Show all pictures")),
+    html(
+      "div",
+      { class: "actions" },
+      actions,
+      html("a", { class: "button", href: "./" }, "Show all pictures"),
+    ),
   );
 }
 

@@ -10,8 +10,14 @@ export function drawOutline({ width, height, labels }) {
   const { borders, neighbours } = traceBorders(cells, width, height);
   const points = smoothed(neighbours, width, height);
   const regions = [...borders.keys()].sort((a, b) => a - b);
-  const paths = new Map(regions.map((region) => [region, svg("path", { d: loops(borders.get(region), points) })]));
-  const frame = { class: "regions", viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" };
+  const paths = new Map(
+    regions.map((region) => [region, svg("path", { d: loops(borders.get(region), points) })]),
+  );
+  const frame = {
+    class: "regions",
+    viewBox: `0 0 ${width} ${height}`,
+    preserveAspectRatio: "none",
+  };
   return { element: svg("svg", frame, [...paths.values()]), paths };
 }
 

@@ -9,7 +9,10 @@ const uploads = new Map();
 export async function queryOf(state) {
   if (state.upload) {
     if (uploads.has(state.upload)) return uploads.get(state.upload);
-    throw new Refusal(410, "uploads are never stored, so this one was lost when the page was loaded again");
+    throw new Refusal(
+      410,
+      "uploads are never stored, so this one was lost when the page was loaded again",
+    );
   }
   if (!state.id) return null;
   const found = await get(`images/${encodeURIComponent(state.id)}`);

@@ -12,15 +12,22 @@ export function encode(values) {
 }
 
 export function decode(text) {
-  const pairs = text.replace(/^\?/, "").split("&").map((pair) => pair.split(/=(.*)/));
-  return Object.fromEntries(pairs.filter(([, value]) => value).map(([name, value]) => [name, unescape(value)]));
+  const pairs = text
+    .replace(/^\?/, "")
+    .split("&")
+    .map((pair) => pair.split(/=(.*)/));
+  return Object.fromEntries(
+    pairs.filter(([, value]) => value).map(([name, value]) => [name, unescape(value)]),
+  );
 }
 
 function escape(text) {
   return text
     .split(STRAY)
     .map((piece, place) =>
-      place % 2 ? `%${(piece.charCodeAt(0) - 0xdc00).toString(16)}` : encodeURIComponent(piece.toWellFormed()),
+      place % 2
+        ? `%${(piece.charCodeAt(0) - 0xdc00).toString(16)}`
+        : encodeURIComponent(piece.toWellFormed()),
     )
     .join("")
     .replace(/%2C|%2F|%3A/g, decodeURIComponent);
@@ -31,7 +38,9 @@ function unescape(text) {
     try {
       return decodeURIComponent(escaped);
     } catch {
-      return escaped.replace(/%([89a-f][0-9a-f])/gi, (_, byte) => String.fromCharCode(0xdc00 + parseInt(byte, 16)));
+      return escaped.replace(/%([89a-f][0-9a-f])/gi, (_, byte) =>
+        String.fromCharCode(0xdc00 + parseInt(byte, 16)),
+      );
     }
   });
 }

@@ -15,20 +15,33 @@ const PICTURE_OPTIONS = ["part", "box", "regions", "expand", "like", "unlike"];
 
 export async function results(state, query, signal) {
   const methods = state.versus ? [state.method, state.versus] : [state.method];
-  const columns = await Promise.all(methods.map((method, place) => column(state, query, method, place, signal)));
+  const columns = await Promise.all(
+    methods.map((method, place) => column(state, query, method, place, signal)),
+  );
   const [{ feed, answer }] = columns;
   announce(feed.items.length ? "Results are ready" : "No results");
   const element = html(
     "div",
     {},
     answer.part_of && offer(answer.part_of, state),
-    html("div", { class: state.versus ? "columns" : null }, columns.map((each) => each.element)),
+    html(
+      "div",
+      { class: state.versus ? "columns" : null },
+      columns.map((each) => each.element),
+    ),
   );
-  return { element, feeds: columns.map((each) => each.feed), answers: columns.map((each) => each.answer) };
+  return {
+    element,
+    feeds: columns.map((each) => each.feed),
+    answers: columns.map((each) => each.answer),
+  };
 }
 
 async function column(state, query, method, place, signal) {
-  const options = { ...pick(state, [...OPTIONS, ...(query ? PICTURE_OPTIONS : ["colour"])]), method };
+  const options = {
+    ...pick(state, [...OPTIONS, ...(query ? PICTURE_OPTIONS : ["colour"])]),
+    method,
+  };
   const suggest = state.upload && !place && !(state.part || state.box || state.regions);
   const deepest = Number(document.body.dataset.maxResults);
   let first;
@@ -36,9 +49,14 @@ async function column(state, query, method, place, signal) {
     kind: "grid",
     async page(offset, signal) {
       const paged = { ...options, k: PAGE, offset, suggest: Boolean(suggest) && !offset };
-      const answer = await (query ? post("search", query.image, paged, signal) : get("search", paged, signal));
+      const answer = await (query
+        ? post("search", query.image, paged, signal)
+        : get("search", paged, signal));
       first ??= answer;
-      return { items: answer.results, ended: answer.results.length < PAGE || offset + PAGE > deepest };
+      return {
+        items: answer.results,
+        ended: answer.results.length < PAGE || offset + PAGE > deepest,
+      };
     },
     draw(result) {
       const itself = result.id === query?.image && !result.copies;
@@ -50,7 +68,9 @@ async function column(state, query, method, place, signal) {
     "div",
     {},
     state.versus && html("h2", { class: "column-title" }, methodName(first.method)),
-    (first.notes ?? []).map((note) => html("p", { class: "banner" }, icon("info"), html("span", {}, withCode(sentence(note))))),
+    (first.notes ?? []).map((note) =>
+      html("p", { class: "banner" }, icon("info"), html("span", {}, withCode(sentence(note)))),
+    ),
     feed.element,
   );
   return { feed, element, answer: first };
@@ -67,7 +87,12 @@ function offer(source, state) {
       source.box && foundPart(source),
     ),
     html("p", {}, "This looks like a part of ", html("b", {}, fileName(source.path))),
-    html("a", { class: "button primary", href: link({ ...state, part: true }) }, icon("part"), "Search by part"),
+    html(
+      "a",
+      { class: "button primary", href: link({ ...state, part: true }) },
+      icon("part"),
+      "Search by part",
+    ),
   );
 }
 

@@ -42,7 +42,10 @@ export async function showRegions(method) {
   for (const [region, path] of own.paths) {
     path.dataset.region = region;
     path.setAttribute("role", "checkbox");
-    path.setAttribute("aria-label", `Region ${region + 1}, ${percent(described.weights[region])} of the weight`);
+    path.setAttribute(
+      "aria-label",
+      `Region ${region + 1}, ${percent(described.weights[region])} of the weight`,
+    );
     path.addEventListener("keydown", (event) => {
       if (event.key !== " " && event.key !== "Enter") return;
       event.preventDefault();
@@ -57,38 +60,51 @@ export async function showRegions(method) {
 function showChosenRegions() {
   const chosen = listed(current().regions).map(Number);
   shown.overlay?.classList.toggle("chosen", chosen.length > 0);
-  for (const [region, path] of shown.paths) path.setAttribute("aria-checked", chosen.includes(region));
+  for (const [region, path] of shown.paths)
+    path.setAttribute("aria-checked", chosen.includes(region));
 }
 
 function showBox(box) {
   shown.picture.querySelector(".found")?.remove();
-  if (box?.length === 4 && box.every(Number.isFinite)) shown.picture.append(foundPart({ ...shown.query, box }));
+  if (box?.length === 4 && box.every(Number.isFinite))
+    shown.picture.append(foundPart({ ...shown.query, box }));
 }
 
 function toggleRegion(region) {
   const chosen = new Set(listed(current().regions));
   if (!chosen.delete(region)) chosen.add(region);
   // Another method has other regions, so the choice holds for this one alone.
-  change({ regions: [...chosen], box: null, versus: null, ...(chosen.size && { method: shown.method }) });
+  change({
+    regions: [...chosen],
+    box: null,
+    versus: null,
+    ...(chosen.size && { method: shown.method }),
+  });
 }
 
 function drag(start) {
   if (start.button !== 0 || !start.isPrimary) return;
   const { picture, query } = shown;
   const frame = picture.getBoundingClientRect();
-  const within = (offset, extent, size) => Math.round(Math.min(1, Math.max(0, offset / extent)) * size);
+  const within = (offset, extent, size) =>
+    Math.round(Math.min(1, Math.max(0, offset / extent)) * size);
   const pixel = (event) => [
     within(event.clientX - frame.left, frame.width, query.width),
     within(event.clientY - frame.top, frame.height, query.height),
   ];
   const [x0, y0] = pixel(start);
   const dragging = new AbortController();
-  const during = (type, listener) => picture.addEventListener(type, listener, { signal: dragging.signal });
+  const during = (type, listener) =>
+    picture.addEventListener(type, listener, { signal: dragging.signal });
   let box = null;
 
   picture.setPointerCapture(start.pointerId);
   during("pointermove", (event) => {
-    if (!box && Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) < LEAST_DRAG) return;
+    if (
+      !box &&
+      Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) < LEAST_DRAG
+    )
+      return;
     const [x, y] = pixel(event);
     box = [Math.min(x, x0), Math.min(y, y0), Math.abs(x - x0), Math.abs(y - y0)];
     picture.classList.add("dragging");

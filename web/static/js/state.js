@@ -27,7 +27,8 @@ export function go(state, { replace = false, mark = null } = {}) {
   listener({ returning: false });
 }
 
-export const change = (changes, how) => go({ ...current(), open: null, column: null, ...changes }, how);
+export const change = (changes, how) =>
+  go({ ...current(), open: null, column: null, ...changes }, how);
 
 /** Mark a picture "like" or "unlike", or take that mark away. */
 export function toggleFeedback(kind, id) {

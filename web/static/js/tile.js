@@ -16,11 +16,22 @@ export function tile(image, { feedback = false, column = null } = {}) {
   const action = (symbol, label, onclick, pressed) =>
     html(
       "button",
-      { class: symbol, title: label, "aria-label": `${label}: ${name}`, "aria-pressed": pressed, onclick },
+      {
+        class: symbol,
+        title: label,
+        "aria-label": `${label}: ${name}`,
+        "aria-pressed": pressed,
+        onclick,
+      },
       icon(symbol),
     );
   const mark = (kind, symbol, label) =>
-    action(symbol, label, () => toggleFeedback(kind, image.id), String(listed(current()[kind]).includes(String(image.id))));
+    action(
+      symbol,
+      label,
+      () => toggleFeedback(kind, image.id),
+      String(listed(current()[kind]).includes(String(image.id))),
+    );
   const onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === " ") open();
@@ -33,15 +44,24 @@ export function tile(image, { feedback = false, column = null } = {}) {
     html(
       "a",
       { href: link(searchFor({ id: image.id })), draggable: "false", onkeydown },
-      html("img", { src: pictureUrl(image, "thumbnail"), alt: name, loading: "lazy", draggable: "false" }),
+      html("img", {
+        src: pictureUrl(image, "thumbnail"),
+        alt: name,
+        loading: "lazy",
+        draggable: "false",
+      }),
       image.box && foundPart(image),
       html("span", { class: "name", "aria-hidden": "true" }, name),
     ),
-    image.copies?.length > 0 && html("span", { class: "badge" }, counted(image.copies.length + 1, "file")),
+    image.copies?.length > 0 &&
+      html("span", { class: "badge" }, counted(image.copies.length + 1, "file")),
     html(
       "div",
       { class: "tools" },
-      feedback && [mark("like", "more", "More like this"), mark("unlike", "less", "Less like this")],
+      feedback && [
+        mark("like", "more", "More like this"),
+        mark("unlike", "less", "Less like this"),
+      ],
       action("open", "Open", open),
     ),
   );
@@ -63,13 +83,15 @@ function moveFocus(anchor, key) {
   const side = { ArrowLeft: -1, ArrowRight: 1 }[key];
   const upright = { ArrowUp: -1, ArrowDown: 1 }[key];
   if (!side && !upright) return false;
-  const step = (item) => ((side ?? upright) > 0 ? item.nextElementSibling : item.previousElementSibling);
+  const step = (item) =>
+    (side ?? upright) > 0 ? item.nextElementSibling : item.previousElementSibling;
   const from = anchor.parentElement;
   const middle = from.offsetLeft + from.offsetWidth / 2;
   let to = step(from);
   if (upright) {
     while (to && Math.abs(to.offsetTop - from.offsetTop) < 2) to = step(to);
-    const short = (item) => (upright > 0 ? item.offsetLeft + item.offsetWidth < middle : item.offsetLeft > middle);
+    const short = (item) =>
+      upright > 0 ? item.offsetLeft + item.offsetWidth < middle : item.offsetLeft > middle;
     while (to && short(to) && step(to)) to = step(to);
   }
   to?.querySelector("a").focus();

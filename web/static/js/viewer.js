@@ -28,25 +28,39 @@ export async function showViewer(state, view, query) {
   const loading = new AbortController();
   shown = { ...shown, feed, loading };
   const id = Number(state.open);
-  const image = feed?.items.flat().find((item) => item.id === id) ?? (await get(`images/${id}`, {}, loading.signal));
+  const image =
+    feed?.items.flat().find((item) => item.id === id) ??
+    (await get(`images/${id}`, {}, loading.signal));
   shown.image = image;
   describe(image, state, query);
 
   const missing = () => loading.signal.aborted || showOutOfReach();
-  const own = { ...image, name: fileName(image.path), small: pictureUrl(image, "thumbnail"), large: pictureUrl(image, "preview") };
+  const own = {
+    ...image,
+    name: fileName(image.path),
+    small: pictureUrl(image, "thumbnail"),
+    large: pictureUrl(image, "preview"),
+  };
   const pictures = [query && largePicture(query), largePicture(own, missing)];
-  const figure = (picture, caption) => html("figure", {}, picture, query && html("figcaption", {}, caption));
+  const figure = (picture, caption) =>
+    html("figure", {}, picture, query && html("figcaption", {}, caption));
   put(part("stage"), query && figure(pictures[0], "Your picture"), figure(pictures[1], "Result"));
   put(part("matches"));
   if (!dialog.open) {
     dialog.showModal();
     dialog.focus();
   }
-  if (feed?.items.flat().slice(-5).includes(image)) feed.more().then(() => loading.signal.aborted || showSteps());
+  if (feed?.items.flat().slice(-5).includes(image))
+    feed.more().then(() => loading.signal.aborted || showSteps());
 
   const answer = view.answers?.[column];
   if (!query || !answer) return;
-  const options = { ...pick(answer, ["method", "metric"]), ...pick(state, ["part", "box", "regions"]), ids: id, explain: true };
+  const options = {
+    ...pick(answer, ["method", "metric"]),
+    ...pick(state, ["part", "box", "regions"]),
+    ids: id,
+    explain: true,
+  };
   try {
     const [result] = (await post("rerank", query.image, options, loading.signal)).results;
     if (result) put(part("matches"), showMatches(result.explanation, ...pictures));
@@ -64,22 +78,33 @@ function hide() {
 }
 
 function showOutOfReach() {
-  part("note").textContent = "Only the thumbnail can be shown: the file is offline, moved or changed.";
+  part("note").textContent =
+    "Only the thumbnail can be shown: the file is offline, moved or changed.";
   part("download").hidden = true;
 }
 
 function describe(image, state, query) {
-  const facts = [dimensions(image), fileSize(image.size), image.format.toUpperCase(), day(image.date)];
+  const facts = [
+    dimensions(image),
+    fileSize(image.size),
+    image.format.toUpperCase(),
+    day(image.date),
+  ];
   if ("distance" in image) facts.push(`distance ${Number(image.distance.toPrecision(3))}`);
   part("name").textContent = fileName(image.path);
-  part("path").textContent = [image, ...(image.copies ?? [])].map(({ path }) => path.toWellFormed()).join("\n");
+  part("path").textContent = [image, ...(image.copies ?? [])]
+    .map(({ path }) => path.toWellFormed())
+    .join("\n");
   part("facts").textContent = facts.join(" · ");
   part("note").textContent = "";
   part("copy").lastChild.textContent = "Copy path";
   part("search").href = link(searchFor({ id: image.id }));
   Object.assign(part("download"), { href: `api/images/${image.id}/file`, hidden: false });
   for (const name of ["more", "less", "matches", "regions-switch"]) part(name).hidden = !query;
-  for (const [name, kind] of [["more", "like"], ["less", "unlike"]]) {
+  for (const [name, kind] of [
+    ["more", "like"],
+    ["less", "unlike"],
+  ]) {
     part(name).setAttribute("aria-pressed", listed(state[kind]).includes(String(image.id)));
   }
   showSteps();
@@ -98,14 +123,20 @@ function showSteps() {
 
 function step(by) {
   const next = neighbour(by);
-  if (next) change({ open: next.id, column: current().column }, { replace: true, mark: history.state });
+  if (next)
+    change({ open: next.id, column: current().column }, { replace: true, mark: history.state });
 }
 
 async function copyPath() {
   // The clipboard API is absent over plain HTTP from another machine.
   if (navigator.clipboard) await navigator.clipboard.writeText(shown.image.path);
   else {
-    getSelection().setBaseAndExtent(part("path").firstChild, 0, part("path").firstChild, shown.image.path.length);
+    getSelection().setBaseAndExtent(
+      part("path").firstChild,
+      0,
+      part("path").firstChild,
+      shown.image.path.length,
+    );
     document.execCommand("copy");
   }
   part("copy").lastChild.textContent = "Copied";
@@ -120,5 +151,6 @@ part("folder").addEventListener("click", () => change({ under: folderOf(shown.im
 part("copy").addEventListener("click", copyPath);
 dialog.addEventListener("close", () => shown && !dialog.open && close());
 dialog.addEventListener("keydown", ({ key, altKey, metaKey }) => {
-  if (!altKey && !metaKey && (key === "ArrowLeft" || key === "ArrowRight")) step(key === "ArrowLeft" ? -1 : 1);
+  if (!altKey && !metaKey && (key === "ArrowLeft" || key === "ArrowRight"))
+    step(key === "ArrowLeft" ? -1 : 1);
 });

@@ -13,7 +13,8 @@ export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1).toWellFo
 
 export const folderOf = (path) => path.slice(0, path.lastIndexOf("/")) || "/";
 
-export const counted = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const counted = (number, noun) =>
+  `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 export const dimensions = (image) => `${image.width} × ${image.height}`;
 
