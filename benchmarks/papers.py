@@ -2,13 +2,14 @@
 
 python -m benchmarks.papers [SECTION]... [--plot FILE]
 
-By default it runs `targets` and `time`. The others index wang with every rival, and take far longer.
+By default it runs `targets` and `time`. The experiments also index rivals, and take longer.
 """
 
 import functools
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -17,9 +18,8 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 
 import indexer
-from benchmarks.common import DATA, WORK, report, seconds
+from benchmarks.common import DATA, WORK, report
 from engine.methods import load_method
-from engine.metrics import METRICS
 from indexer.evaluation.experiment import Experiment
 from indexer.evaluation.plots import draw_curves
 from indexer.evaluation.results import Run
@@ -39,7 +39,10 @@ EXPERIMENTS = {
         "DCS and area weights",
         [("watershed", "emd"), ("watershed:weighting=area", "emd")],
     ),
-    "metrics": ("The sieve's metrics", [("sieve", metric) for metric in METRICS]),
+    "metrics": (
+        "The sieve's metrics",
+        [("sieve", metric) for metric in ("hausdorff-sum", "hausdorff", "hausdorff-area", "emd")],
+    ),
     "kinds": (
         "M-, N- and R-sieves",
         [(method, "hausdorff-sum") for method in ("sieve", "sieve:kind=N", "sieve:kind=R")],
@@ -87,6 +90,13 @@ def plot(results: dict[str, list[Run]], file: Path) -> None:
     figure.savefig(file, dpi=90)
 
 
+def cpu_seconds(job: Callable[[], object]) -> float:
+    """The processor time of a job, with that of the processes which it runs."""
+    before = sum(os.times()[:4])
+    job()
+    return sum(os.times()[:4]) - before
+
+
 def time_eval() -> None:
     """The whole command, start-up included, once `appearance` is indexed."""
     print("\nThe time of eval")
@@ -99,14 +109,14 @@ def time_eval() -> None:
         subprocess.run([*command, *options], env=one_thread, check=True, capture_output=True)
 
     run("--no-map", "--protocol", "one")  # compiles the kernels
-    taken, loop = seconds(lambda: run("--no-map")), emd2_loop_seconds(index)
+    taken, loop = cpu_seconds(lambda: run("--no-map")), emd2_loop_seconds(index)
     report(
         "eval, top 100 of 1,000 queries: share of a loop of ot.emd2",
         taken / loop,
         at_most=0.25,
         beside=f"{taken:.1f} s against {loop:.0f} s for 1,000 x 1,000 pairs",
     )
-    report("eval with full mAP: seconds", seconds(run))
+    report("eval with full mAP: seconds", cpu_seconds(run))
 
 
 def emd2_loop_seconds(index: Path, every: int = 50) -> float:
@@ -123,7 +133,7 @@ def emd2_loop_seconds(index: Path, every: int = 50) -> float:
             for other_weights, other_features in regions:
                 ot.emd2(weights, other_weights, cdist(features, other_features))
 
-    return seconds(loop) * len(regions) / len(regions[::every])
+    return cpu_seconds(loop) * len(regions) / len(regions[::every])
 
 
 @click.command(help=__doc__)

@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -22,7 +21,7 @@ import engine
 import indexer
 from benchmarks.common import DATA, photos, report
 from benchmarks.indexing import m_sieve
-from benchmarks.papers import INDEX, WANG
+from benchmarks.papers import INDEX, WANG, cpu_seconds
 from engine.arrays import Doubles, Labels, Pixels
 from engine.decode import decode
 from engine.methods import load_method
@@ -89,20 +88,17 @@ def cover_bsds() -> None:
         )
 
 
-def cpu_seconds(job: Callable[..., object], inputs: Sequence[object]) -> float:
+def time_each(job: Callable[..., object], inputs: Sequence[object]) -> float:
     """The processor time for each input, once kernels are loaded."""
-    job(inputs[0])
-    start = time.process_time()
-    for each in inputs:
-        job(each)
-    return (time.process_time() - start) / len(inputs)
+    job(inputs[-1])
+    return cpu_seconds(lambda: [job(each) for each in inputs]) / len(inputs)
 
 
 def time_describing(name: str, rival: Callable[[Pixels], object], every: int, most: float) -> None:
     """From file to signature. `benchmarks.indexing` times the whole build."""
     method, files = load_method(name), photos("wang")
-    ours = cpu_seconds(lambda file: method.describe(decode(file).pixels), files[::10])
-    theirs = cpu_seconds(rival, [decode(file).pixels for file in files[::every]])
+    ours = time_each(lambda file: method.describe(decode(file).pixels), files[::10])
+    theirs = time_each(rival, [decode(file).pixels for file in files[::every]])
     report(
         f"{name}, from file to signature / {rival.__name__}",
         ours / theirs,
@@ -131,7 +127,7 @@ def time_top_20() -> None:
         answer = collection.search(query, k=20, method="watershed", exact=True)
         return [result.id for result in answer.results]
 
-    @functools.cache
+    @functools.cache  # so that checking the results costs no second loop
     def distance(query: int, other: int) -> float:
         (supply, sources), (demand, sinks) = regions[query], regions[other]
         return ot.emd2(supply, demand, cdist(sources, sinks))
@@ -140,10 +136,9 @@ def time_top_20() -> None:
         return sorted(regions, key=functools.partial(distance, query))[:20]
 
     queries = list(regions)[::50]
-    start = time.process_time()
-    expected = [loop(query) for query in queries]
-    theirs, ours = (time.process_time() - start) / len(queries), cpu_seconds(search, queries)
-    assert [search(query) for query in queries] == expected
+    theirs = cpu_seconds(lambda: [loop(query) for query in queries]) / len(queries)
+    ours = time_each(search, queries)
+    assert all(search(query) == loop(query) for query in queries)
     report(
         "watershed's exact top 20 of 1,000: times as fast as ot.emd2",
         theirs / ours,

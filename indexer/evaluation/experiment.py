@@ -136,11 +136,10 @@ class _Trial:
             for query in self._queries("Ranking for mAP"):
                 yield query, self._search(query, min(self.images, MAX_RESULTS), exact=True)
             return
-        pairs = self.images * (self.images - 1) // 2
-        self.experiment.listener.inform(
-            f"Comparing all {pairs:,} pairs for mAP: {self.method} / {self.metric}"
+        stage, listener = f"Pairs for mAP: {self.method} / {self.metric}", self.experiment.listener
+        ids, distances = self.collection.all_distances(
+            self.indexed.name, self.metric, lambda _, done, of: listener.advance(stage, done, of)
         )
-        ids, distances = self.collection.all_distances(method=self.indexed.name, metric=self.metric)
         for query in self.class_of:
             own = ids == query
             yield query, ids[np.lexsort((ids, ~own, distances[own.argmax()]))]
