@@ -70,7 +70,7 @@ class Signature:
         codes = self.codes
         if self.grid.bits == 4:
             low, high = np.hsplit(codes, 2)
-            codes = low | high << 4
+            codes = (low | high << 4).astype(np.uint8)
         return np.hstack([self.masses[:, None].view(np.uint8), codes]).tobytes()
 
 

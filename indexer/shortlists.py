@@ -41,7 +41,7 @@ def rebuild(writer: Writer) -> None:
 
 def _files(view: View, folder: Path, method: str) -> Files | None:
     snapshot = view.snapshot(method)
-    return snapshot and Files(folder, method, snapshot)
+    return Files(folder, method, snapshot) if snapshot else None
 
 
 def _is_due(view: View, method: str, final: bool) -> bool:

@@ -1,11 +1,11 @@
-"""FAISS inverted-file indexes, which are searched where they lie on disk and written as a stream."""
+"""FAISS inverted-file indexes: searched where they lie on disk, and written as a stream."""
 
 import math
 import struct
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal, Self
+from typing import IO, Literal, Self, cast
 
 import faiss
 import numpy as np
@@ -39,7 +39,8 @@ class VectorIndex:
     def __init__(self, content: NDArray[np.uint8]) -> None:
         """Use the bytes of a FAISS file, without copying them."""
         self._content = content
-        self.index = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(content), content.size))
+        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(content), content.size)
+        self.index = cast(faiss.IndexIVFScalarQuantizer, faiss.read_index(reader))
 
     @classmethod
     def trained(cls, sample: Vectors, expected: int, bits: Literal[4, 8]) -> Self:
@@ -125,7 +126,7 @@ class VectorWriter:
 
 
 def _entries(index: faiss.IndexIVF, number: int) -> Entries:
-    lists = index.invlists
+    lists = cast(faiss.InvertedLists, index.invlists)
     if not (size := lists.list_size(number)):
         return np.empty((0, index.code_size), np.uint8), np.empty(0, np.int64)
     codes = faiss.rev_swig_ptr(lists.get_codes(number), size * index.code_size)
@@ -141,5 +142,5 @@ def _head(empty: faiss.IndexIVF, sizes: NDArray[np.uint64]) -> bytes:
 
 
 def _use_one_thread() -> None:
-    """Workers have the other cores, and OpenMP's threads hang after a fork. It is set per thread."""
+    """Workers have the other cores, and OpenMP hangs after a fork. Each thread must ask."""
     faiss.omp_set_num_threads(1)

@@ -23,7 +23,7 @@ _TABLES = (
 
 def to_lab(pixels: Pixels) -> Floats:
     """Planes (3, height, width) of L*, a* and b* under D65."""
-    return _to_lab(np.require(pixels, requirements="CW"), *_TABLES)
+    return _to_lab(np.require(pixels, requirements=("C", "W")), *_TABLES)
 
 
 def colours_to_lab(rgb: Doubles) -> Floats:

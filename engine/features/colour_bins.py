@@ -50,9 +50,10 @@ def is_monochrome(lab: Floats) -> bool:
 @kernel
 def colour_cells(lab: Floats) -> Ints:
     """Each pixel's row of `COLOUR_BINS`."""
-    cells = np.empty(lab.shape[1:], np.int32)
-    for y in range(cells.shape[0]):
-        for x in range(cells.shape[1]):
+    _, height, width = lab.shape
+    cells = np.empty((height, width), np.int32)
+    for y in range(height):
+        for x in range(width):
             level = np.int32(lab[0, y, x] * np.float32((_LEVELS - 1) / 100) + np.float32(0.5))
             a, b = _chroma_cell(lab[1, y, x]), _chroma_cell(lab[2, y, x])
             cells[y, x] = (level * _SIDE + a) * _SIDE + b
@@ -60,6 +61,6 @@ def colour_cells(lab: Floats) -> Ints:
 
 
 @kernel
-def _chroma_cell(value: float) -> int:
+def _chroma_cell(value: float) -> np.int32:
     steps = min(np.sqrt(abs(value) * np.float32(1 / _CHROMA_STEP)), np.float32(_REACH))
     return np.int32((steps if value > 0 else -steps) + np.float32(_REACH + 0.5))

@@ -93,11 +93,11 @@ def grain_cells(plane: Bytes) -> Ints:
 
 
 @kernel
-def _slopes(plane: Bytes, y: int, x: int) -> tuple[float, float]:
+def _slopes(plane: Bytes, y: int, x: int) -> tuple[np.float32, np.float32]:
     across = np.float32(plane[y + 1, x + 2]) - np.float32(plane[y + 1, x])
     return across, np.float32(plane[y + 2, x + 1]) - np.float32(plane[y, x + 1])
 
 
 @kernel
-def _slope_cell(slope: float) -> int:
+def _slope_cell(slope: np.float32) -> np.int32:
     return np.int32(np.sqrt(abs(slope)) + np.float32(0.5))

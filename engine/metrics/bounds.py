@@ -86,7 +86,7 @@ def _take_roots(squares: Floats) -> Floats:
 
 
 @kernel
-def _least(values: Floats) -> float:
+def _least(values: Floats) -> np.float32:
     """The least of non-negative floats. They order as their bits do, and integers vectorise."""
     bits = values.view(np.int32)
     least = bits[0]
@@ -174,9 +174,9 @@ def _sinkhorn_prices(
 
 
 @kernel
-def _decay(x: float) -> float:
+def _decay(x: np.float32) -> np.float32:
     """Close to exp(-x), but vectorised, and never so small as to be slow."""
-    x = min(x, np.float32(40)) * np.float32(1 / 64)
+    x = np.minimum(x, np.float32(40)) * np.float32(1 / 64)
     y = np.float32(1) - x + np.float32(0.5) * x * x
     for _ in range(6):
         y *= y

@@ -31,8 +31,8 @@ def side_by_side(query: Pixels, found: Pixels, result: Result) -> Pixels:
         flow[pair.query, pair.result] = pair.flow
     # A result's region takes the tint of the query region that sent it most.
     sides = [
-        (query, query_labels, _hues(256), flow.any(axis=1)),
-        (found, found_labels, _hues(256)[flow.argmax(axis=0)], flow.any(axis=0)),
+        (query, query_labels, _hues(256), flow.sum(axis=1) > 0),
+        (found, found_labels, _hues(256)[flow.argmax(axis=0)], flow.sum(axis=0) > 0),
     ]
     panels = []
     for pixels, labels, hues, matched in sides:

@@ -20,7 +20,7 @@ _AVERSION = 0.5  # how much all unliked examples count, beside all the liked one
 
 
 class Neighbourhood:
-    """A bounded set of images around the examples, so its cost does not grow with the collection."""
+    """The images around the examples: a fixed number, however large the collection."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Neighbourhood:
         wanted = [(finder, query), *((whole, example) for example in liked)]
         self._rejected = np.array([it.id for it in unliked if it.id], np.int64)
         size = max(round(min(_REACH * finder.block_size, _LARGEST) / len(wanted)), _SEEDS)
-        # Each example's likeliest come first, which settles ties. Overlap is made up by the query's.
+        # The query's likeliest come first, which settles ties.
         near = [seeker.likely(example, size) for seeker, example in wanted[1:]]
         ids = np.concatenate([finder.likely(query, size * len(wanted)), *near])
         ids = ids[np.sort(np.unique(ids, return_index=True)[1])]

@@ -26,7 +26,7 @@ class Palette:
         shares = np.array([share for _, share in parsed], np.float64)  # NaN where none is given
         if (unset := np.isnan(shares)).any():
             if (left := 1 - np.nansum(shares)) < _LEAST_SHARE:
-                raise BadRequestError(f"colour {colours[unset.argmax()]!r} needs a share")
+                raise BadRequestError(f"colour {colours[int(unset.argmax())]!r} needs a share")
             shares[unset] = left / unset.sum()
         self.total = min(round(shares.sum(), 6), 1.0)
         self.shares: Doubles = shares / shares.sum()

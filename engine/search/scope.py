@@ -27,7 +27,7 @@ def choose_method(view: View, wanted: str | None) -> tuple[str, list[str]]:
         raise BadRequestError("the index is empty: run `lookalike build FOLDER`")
     name = wanted or max(held, key=view.covered)
     covered, count = view.covered(name), view.count()
-    note = f"method {name} covers only {covered:,} of {count:,} images: `lookalike build` adds the rest"
+    note = f"method {name} covers only {covered:,} of {count:,} images: run `lookalike build`"
     return name, [note] if covered < count else []
 
 

@@ -32,7 +32,7 @@ def options_of(
         assert isinstance(struct, inspect.StructType)
         # Inherited fields, such as filters, matter least, and click lists in reverse.
         own = request.__annotations__
-        for field in sorted(reversed(struct.fields), key=lambda field: field.name in own):
+        for field in sorted(struct.fields[::-1], key=lambda field: field.name in own):
             if only is None or field.name in only:
                 command = _option(field)(command)
         return command

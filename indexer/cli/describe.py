@@ -58,7 +58,7 @@ def command(
         if overlay:
             save(drawing.overlay(decode(source, _OVERLAY_SIZE).pixels, whole.labels), overlay)
         if labels:
-            save(resample(whole.labels.astype("uint16"), picture.height, picture.width), labels)  # type: ignore[arg-type]
+            save(resample(whole.labels.astype("uint16"), picture.height, picture.width), labels)
         first, *readings = [
             {"weights": signature.weights.tolist(), "features": signature.features.tolist()}
             for signature, _ in [whole, *others]

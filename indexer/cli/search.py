@@ -55,7 +55,8 @@ def command(
     collection = engine.open_collection(index)
     marked = {"like": [*map(example, like)], "unlike": [*map(example, unlike)]}
     failed = False
-    for image in [*map(example, images)] or [None]:
+    for text in images or (None,):
+        image = None if text is None else example(text)
         try:
             answer = collection.search(image, **marked, **options)
         except (UnreadableImageError, UnknownImageError) as error:
