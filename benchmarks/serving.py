@@ -8,17 +8,17 @@ import collections
 import contextlib
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import shutil
 import socket
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -136,17 +136,20 @@ def scaling(ids: Sequence[int], duration: float = 8) -> None:
     )
 
 
+def keep_building(index: Path) -> None:
+    """Add pictures, then outlast the run by giving every picture a second method."""
+    indexer.build([DATA / name for name in ("wang", "holidays", "coco")], index, jobs=1)
+    indexer.build(index=index, methods="sieve", jobs=1)
+
+
 @contextlib.contextmanager
-def building(index: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """A build that outlasts the run: it adds pictures, and gives every picture a slow method."""
-    folders = [DATA / name for name in ("wang", "holidays", "coco", "caltech")]
-    options = ["--index", index, "--jobs=1", "--method=sieve"]
-    command = [sys.executable, "-m", "indexer", "build", *folders, *options]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as build:
-        try:
-            yield build
-        finally:
-            build.kill()
+def building(index: Path) -> Iterator[BaseProcess]:
+    build = multiprocessing.get_context("spawn").Process(target=keep_building, args=[index])
+    build.start()
+    try:
+        yield build
+    finally:
+        build.kill()
 
 
 def count_wrong(index: Path, replies: Sequence[Reply]) -> int:
@@ -176,7 +179,7 @@ def soak(ids: Sequence[int], duration: float) -> None:
             replies += load(server, ids, CLIENTS, duration / 4)
             usage = [worker.memory_info() for worker in workers(server)]
             megabytes.append(sum(each.rss - each.shared for each in usage) / 1e6)
-        assert build.poll() is None, "the build ended before the load did"
+        assert build.is_alive(), "the build ended before the load did"
     added = engine.open_collection(index).status().images - before
     answered = [reply for reply in replies if succeeded(reply.content)]
     median, p99 = 1000 * np.percentile([reply.seconds for reply in replies], [50, 99])

@@ -49,11 +49,17 @@ def run(
         "graceful_timeout": 2,
         "loglevel": "warning",
         "control_socket_disable": True,
-        "worker_int": lambda _: os._exit(0),  # else it waits for threads that idle browsers hold
+        "post_worker_init": lambda _: _exit_on_interrupt(),
         "when_ready": lambda _: on_ready(),
         "on_exit": lambda _: on_exit(),
     }
     _Foreground(_Application(app, settings)).run()
+
+
+def _exit_on_interrupt() -> None:
+    """A worker has nothing to save, and would otherwise wait for threads that browsers hold."""
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, lambda *_: os._exit(0))
 
 
 class _Application(BaseApplication):
