@@ -33,7 +33,8 @@ def filter_bank(height: int, width: int) -> Floats:
     with np.errstate(divide="ignore"):  # the mean lies at minus infinity, where every filter is 0
         radius = np.log(np.abs(frequency))
     angle = np.angle(frequency)
-    radii, radial_sigmas = radial_bands(*np.log(FREQUENCY_RANGE), SCALES)
+    lowest, highest = np.log(FREQUENCY_RANGE)
+    radii, radial_sigmas = radial_bands(lowest, highest, SCALES)
     angles, angular_sigma = angular_bands(ORIENTATIONS)
     filters = [
         log_gabor(radius - centre, _wrapped(angle - direction), radial_sigma, angular_sigma)

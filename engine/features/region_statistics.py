@@ -41,7 +41,7 @@ def region_features(pixels: Pixels, labels: Labels, energies: Floats | None = No
 
 def measure(pixels: Pixels, labels: Labels, energies: Floats) -> Statistics:
     """Equations 13-17 for every region."""
-    labels = np.require(labels, np.int32, "CW")
+    labels = np.require(labels, np.int32, ("C", "W"))
     areas = np.bincount(labels.ravel()).astype(np.float64)
     contours = find_contours(labels, len(areas), energies[0])
     colour = mean_colour(pixels, labels)

@@ -49,13 +49,26 @@ def aos_step(bands: Floats, contrast: float, duration: float) -> Floats:
     rate = np.float32(2 * duration) * edge_stopping(regularised_gradient(bands), contrast)
     epsilon = np.float32(EPSILON)
     result = _diffuse_columns(bands, rate, epsilon)
-    result += _transposed(_diffuse_columns(_transposed(bands), _transposed(rate), epsilon))
+    turned_rate = _transposed(rate[None])[0]
+    result += _transposed(_diffuse_columns(_transposed(bands), turned_rate, epsilon))
     result /= 2
     return result
 
 
+@kernel
 def _transposed(planes: Floats) -> Floats:
-    return planes.swapaxes(-1, -2).copy()
+    """Eight rows at a time, which stay in the cache where NumPy's whole columns do not."""
+    count, height, width = planes.shape
+    turned = np.empty((count, width, height), np.float32)
+    for plane in range(count):
+        for top in range(0, height - 7, 8):
+            for x in range(width):
+                for y in range(8):
+                    turned[plane, x, top + y] = planes[plane, top + y, x]
+        for y in range(height - height % 8, height):
+            for x in range(width):
+                turned[plane, x, y] = planes[plane, y, x]
+    return turned
 
 
 @kernel
