@@ -19,6 +19,7 @@ from engine.signature import Batch, Grid, Signature
 Encoder = Callable[[Checkpoint, Bytes], list[Tokens]]
 
 _APPEARANCE = Appearance(regions=15)  # as many as fit one page of the store
+_PART_APPEARANCE = Appearance(regions=8)  # a part holds few of its source's regions
 
 # A region's features: its meaning, the codes that `appearance` gives it, and its size.
 _LOOK = slice(tokens.DIMENSION, tokens.DIMENSION + appearance.DIMENSION)
@@ -69,7 +70,7 @@ class Semantic(Method, frozen=True):
     def describe_part(self, pixels: Pixels) -> list[Description]:
         (seen,), inside = self._see([pixels], cpu.encode), inside_frame(pixels)
         readings = []
-        for look, labels in _APPEARANCE.describe_part(pixels[inside]):
+        for look, labels in _PART_APPEARANCE.describe_part(pixels[inside]):
             _, meanings = tokens.region_meanings(seen, labels)
             signature = _joined(look.weights, _MEANING_OF_PART * meanings, look)
             readings.append(Description(signature, restore_frame(labels, inside, pixels.shape)))
