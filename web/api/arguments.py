@@ -66,9 +66,10 @@ def _sent() -> dict[str, list[str | FileStorage]]:
 
 
 def _posted() -> list[tuple[str, list[str] | list[FileStorage]]]:
-    if request.mimetype == "application/x-www-form-urlencoded":
+    kind = request.mimetype
+    if kind == "application/x-www-form-urlencoded":
         request.max_content_length = MAX_TEXT
-    elif request.mimetype != "multipart/form-data" and request.content_length:
+    elif kind != "multipart/form-data" and request.content_length:
         raise BadRequestError("the body is not a form: send multipart/form-data, as `curl -F` does")
     if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
         abort(413)

@@ -107,6 +107,10 @@ def test_search_by_a_box_or_by_regions(visit, collection, ids):
     x, y, width, height = next(result.box for result in answer.results if result.id != id)
     outline = tiles(page).first.locator(".frame")
     expect(outline).to_have_attribute("d", f"M{x} {y}h{width}v{height}h{-width}z")
+    press(tiles(page).first, "Open")
+    expect(page.locator("#viewer .frame").nth(1)).to_have_attribute("d", outline.get_attribute("d"))
+    page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("open="))
 
     # The region that is picked is the one under the pointer in the engine's own map.
     move(0.03, 0.03)

@@ -5,8 +5,9 @@ import { html, icon } from "./dom.js";
 import { Feed } from "./feed.js";
 import { clearFiltersButton } from "./forms.js";
 import { announce, message, paragraph, withCode } from "./messages.js";
+import { foundPart } from "./picture.js";
 import { FILTERS, link, pick } from "./state.js";
-import { foundPart, tile } from "./tile.js";
+import { tile } from "./tile.js";
 import { counted, fileName, methodName, sentence } from "./words.js";
 
 const PAGE = 60;

@@ -2,9 +2,8 @@
 
 import { arrowKeysAmong, byId, put } from "./dom.js";
 import { drawOutline } from "./outline.js";
-import { largePicture } from "./picture.js";
+import { foundPart, largePicture } from "./picture.js";
 import { change, current, listed } from "./state.js";
-import { foundPart } from "./tile.js";
 import { counted, percent } from "./words.js";
 
 const LEAST_DRAG = 8; // screen pixels; anything shorter is a click

@@ -1,7 +1,8 @@
 // A picture in a grid. Clicking it searches with it; its buttons open it and give feedback.
 
 import { pictureUrl } from "./api.js";
-import { html, icon, svg } from "./dom.js";
+import { html, icon } from "./dom.js";
+import { foundPart } from "./picture.js";
 import { current, link, listed, searchFor, toggleFeedback } from "./state.js";
 import { openViewer } from "./viewer.js";
 import { counted, fileName } from "./words.js";
@@ -64,17 +65,6 @@ export function tile(image, { feedback = false, column = null } = {}) {
       ],
       action("open", "Open", open),
     ),
-  );
-}
-
-/** An outline of where the part was found, with the rest of the picture in shade. */
-export function foundPart({ width, height, box }) {
-  const frame = (x, y, w, h) => `M${x} ${y}h${w}v${h}h${-w}z`;
-  return svg(
-    "svg",
-    { class: "found", viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
-    svg("path", { class: "shade", d: frame(0, 0, width, height) + frame(...box) }),
-    svg("path", { class: "frame", d: frame(...box) }),
   );
 }
 

@@ -3,7 +3,7 @@
 import { get, pictureUrl, post } from "./api.js";
 import { byId, html, put } from "./dom.js";
 import { showMatches } from "./matches.js";
-import { largePicture } from "./picture.js";
+import { foundPart, largePicture } from "./picture.js";
 import { change, current, link, listed, pick, searchFor, toggleFeedback } from "./state.js";
 import { day, dimensions, fileName, fileSize, folderOf, sentence } from "./words.js";
 
@@ -63,7 +63,10 @@ export async function showViewer(state, view, query) {
   };
   try {
     const [result] = (await post("rerank", query.image, options, loading.signal)).results;
-    if (result) put(part("matches"), showMatches(result.explanation, ...pictures));
+    if (!result) return;
+    put(part("matches"), showMatches(result.explanation, ...pictures));
+    if (state.box) pictures[0].append(foundPart({ ...query, box: listed(state.box).map(Number) }));
+    if (result.box) pictures[1].append(foundPart(result));
   } catch (error) {
     if (!loading.signal.aborted) part("note").textContent = sentence(error.message);
   }
