@@ -5,7 +5,7 @@ import hashlib
 
 import numpy as np
 
-from engine.arrays import Floats, Labels
+from engine.arrays import Doubles, Floats, Labels
 from engine.network import PATCHES, Tokens
 
 DIMENSION = 384
@@ -21,7 +21,8 @@ def region_meanings(tokens: Tokens, labels: Labels) -> tuple[Floats, Floats]:
     attention = _coverage(labels) * tokens.attention
     shares = attention.sum(axis=1) / attention.sum()
     # The class token tells the subject; patches, under a flatter attention, add its setting.
-    whole = _unit(_unit(tokens.whole) + _unit(np.sqrt(tokens.attention) @ patches))
+    setting = np.sqrt(tokens.attention) @ patches
+    whole = _unit(_unit(tokens.whole) + _unit(setting))
     regions = _unit(attention @ patches)
     contrasts = regions - np.average(regions, axis=0, weights=np.sqrt(shares))
     return shares, _unit((whole + contrasts) @ _projection(len(whole)))
@@ -52,5 +53,5 @@ def _projection(width: int) -> Floats:
     return (basis * np.sign(triangle.diagonal()))[:width].astype(np.float32)
 
 
-def _unit(vectors: Floats) -> Floats:
+def _unit(vectors: Floats | Doubles) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-20)

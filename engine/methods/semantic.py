@@ -86,7 +86,7 @@ class Semantic(Method, frozen=True):
         squares = np.empty((len(pictures), SIDE, SIDE, 3), np.uint8)
         for square, pixels in zip(squares, pictures, strict=True):
             inside = Image.fromarray(pixels[inside_frame(pixels)])
-            square[:] = inside.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+            square[:] = np.asarray(inside.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
         return encode(Checkpoint(self.model, self.revision), squares)
 
 
