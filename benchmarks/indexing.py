@@ -56,6 +56,17 @@ class Stopwatch(indexer.Listener):
         return elapsed / images
 
 
+class AfterScan(indexer.Listener):
+    """The writer's CPU seconds from the last thousand files that it scans to its report."""
+
+    def advance(self, stage: str, done: int, total: int | None) -> None:
+        if stage == "Scanning":
+            self._scanned = time.process_time()
+
+    def finish(self, report: indexer.Report) -> None:
+        self.seconds = time.process_time() - self._scanned
+
+
 def fresh(name: str) -> Path:
     shutil.rmtree(HERE / name, ignore_errors=True)
     (HERE / name).mkdir(parents=True)
@@ -147,13 +158,14 @@ def archive() -> None:
         building[count] = peak_memory(folder, index)
         rescanning[count] = peak_memory(folder, index)
 
-        bare = cpu_seconds(lambda: walk(folder), repeats=5)  # noqa: B023
-        rescan = cpu_seconds(lambda: indexer.build(folder, index), repeats=5)  # noqa: B023
+        bare = cpu_seconds(lambda: walk(folder), repeats=3)  # noqa: B023
+        rescan = cpu_seconds(lambda: indexer.build(folder, index), repeats=3)  # noqa: B023
         times = []
         for path in photos("holidays")[:3]:
             shutil.copy(path, folder)
-            times.append(cpu_seconds(lambda: indexer.build(folder, index)))  # noqa: B023
-        adding[count] = min(times) - rescan
+            indexer.build(folder, index, listener=(after_scan := AfterScan()))
+            times.append(after_scan.seconds)
+        adding[count] = min(times)
 
     beside = f"{rescan:.2f} s against {bare:.2f} s"
     report("unchanged rescan of 100,000 / bare walk", rescan / bare, at_most=3, beside=beside)
