@@ -1,6 +1,7 @@
 """How fast, and in how much memory, an index is built and kept up to date.
 
-python -m benchmarks.indexing [appearance sieve large workers archive writer]
+python -m benchmarks.indexing [appearance sieve large workers writer]
+python -m benchmarks.indexing archive
 """
 
 import io
@@ -237,6 +238,6 @@ SECTIONS: dict[str, Callable[[], None]] = {
 }
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or SECTIONS:
+    for section in sys.argv[1:] or [name for name in SECTIONS if name != "archive"]:
         SECTIONS[section]()
     shutil.rmtree(HERE, ignore_errors=True)
