@@ -5,7 +5,7 @@ import struct
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal, Self, cast
+from typing import IO, Self, cast
 
 import faiss
 import numpy as np
@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 Ids = NDArray[np.int64]
-Entries = tuple[NDArray[np.uint8], Ids]  # codes, and the images that they belong to
+Codes = NDArray[np.uint8]
+Entries = tuple[Codes, Ids]  # codes, and the images that they belong to
 
 _FLAT_BELOW = 20_000  # vectors
 _MOST_LISTS = 1024
 _LEAST_PROBES = 4
-_QUANTISERS = {4: faiss.ScalarQuantizer.QT_4bit, 8: faiss.ScalarQuantizer.QT_8bit}
 # New entries wait in memory until they are this many, and this share of the whole.
 _SPILL_ENTRIES, _SPILL_SHARE = 200_000, 1 / 16
 
@@ -34,30 +34,24 @@ def centroids(vectors: Vectors, count: int) -> Vectors:
 
 
 class VectorIndex:
-    """Vectors, each labelled with an image's id. An image may have several."""
+    """Vectors of bytes, each labelled with an image's id. An image may have several."""
 
     def __init__(self, content: NDArray[np.uint8]) -> None:
         """Use the bytes of a FAISS file, without copying them."""
         self._content = content
         reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(content), content.size)
-        self.index = cast(faiss.IndexIVFScalarQuantizer, faiss.read_index(reader))
+        self.index = cast(faiss.IndexIVF, faiss.read_index(reader))
 
     @classmethod
-    def trained(cls, sample: Vectors, expected: int, bits: Literal[4, 8]) -> Self:
+    def trained(cls, sample: Codes, expected: int) -> Self:
         """An empty index for so many vectors like the sample's. With one list, it is flat."""
         lists = 1 if expected < _FLAT_BELOW else min(math.isqrt(expected), _MOST_LISTS, len(sample))
-        dimension = sample.shape[1]
-        cells = faiss.IndexFlatL2(dimension)
-        cells.add(centroids(sample, lists))
-        index = faiss.IndexIVFScalarQuantizer(cells, dimension, lists, _QUANTISERS[bits])
-        index.sq.rangestat, index.sq.rangestat_arg = faiss.ScalarQuantizer.RS_quantiles, 0.002
-        index.train(sample)
-        return cls(faiss.serialize_index(index))
+        return cls(faiss.serialize_index(_empty(centroids(sample.astype(np.float32), lists))))
 
     def nearest(
-        self, queries: Vectors, k: int, scan: float, allowed: NDArray[np.bool_] | None = None
-    ) -> tuple[Vectors, Ids]:
-        """Each query's `k` nearest among about `scan` vectors: squared distances, and ids or -1.
+        self, queries: Codes, k: int, scan: float, allowed: NDArray[np.bool_] | None = None
+    ) -> Ids:
+        """The ids of each query's `k` nearest among about `scan` vectors, all in one array.
 
         `allowed` is indexed by id.
         """
@@ -68,16 +62,12 @@ class VectorIndex:
         if allowed is not None:
             selector = faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
         parameters = faiss.SearchParametersIVF(nprobe=probes, sel=selector)
-        return self.index.search(queries, k, params=parameters)
+        _, found = self.index.search(queries.astype(np.float32), k, params=parameters)
+        return found[found >= 0]  # FAISS fills up with -1
 
     def emptied(self) -> faiss.IndexIVF:
         """A copy that keeps only the training."""
-        source = self.index
-        cells = faiss.IndexFlatL2(source.d)
-        cells.add(source.quantizer.reconstruct_n())
-        copy = faiss.IndexIVFScalarQuantizer(cells, source.d, source.nlist, source.sq.qtype)
-        copy.sq, copy.is_trained = source.sq, True
-        return copy
+        return _empty(self.index.quantizer.reconstruct_n())
 
 
 class VectorWriter:
@@ -88,9 +78,9 @@ class VectorWriter:
         self._pending = earlier.emptied()
         self._spilled: list[VectorIndex] = []
 
-    def add(self, vectors: Vectors, ids: Ids) -> None:
+    def add(self, vectors: Codes, ids: Ids) -> None:
         _use_one_thread()
-        self._pending.add_with_ids(vectors, ids)
+        self._pending.add_with_ids(vectors.astype(np.float32), ids)
         written = sum(part.index.ntotal for part in [self._earlier, *self._spilled])
         if self._pending.ntotal >= max(_SPILL_ENTRIES, _SPILL_SHARE * written):
             with tempfile.TemporaryFile(dir=self._scratch) as file:
@@ -123,6 +113,17 @@ class VectorWriter:
             if (stale := gone.take(ids, mode="clip")).any():
                 codes, ids = codes[~stale], ids[~stale]
             yield [(codes, ids), *(_entries(index, number) for index in added)]
+
+
+def _empty(centres: Vectors) -> faiss.IndexIVF:
+    """Lists around these centres, which hold bytes as they are and compare them as integers."""
+    lists, dimension = centres.shape
+    cells = faiss.IndexFlatL2(dimension)
+    cells.add(centres)
+    direct = faiss.ScalarQuantizer.QT_8bit_direct
+    index = faiss.IndexIVFScalarQuantizer(cells, dimension, lists, direct, faiss.METRIC_L2, False)
+    index.is_trained = True
+    return index
 
 
 def _entries(index: faiss.IndexIVF, number: int) -> Entries:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from engine.arrays import Doubles, Labels
+from engine.arrays import Doubles, Labels, Pixels
 from engine.decode import ImageSource, decode
 from engine.errors import BadRequestError, UnknownImageError
 from engine.methods.base import Description, Method
@@ -59,6 +59,7 @@ class Query:
     height: int
     path: str | None = None
     id: int | None = None  # its own record, if it is indexed
+    pixels: Pixels | None = None  # if it is not
 
     @property
     def signatures(self) -> list[Signature]:
@@ -78,7 +79,7 @@ def make_query(source: Source, image: Example, options: Options) -> Query:
     query = read_image(source, image)
     shares = _box_shares(query, options) if options.box else _region_shares(query, options)
     if shares.min() == 1:
-        return read_image(source, image, as_part=True)
+        return read_as_part(source, query)
     return dataclasses.replace(query, readings=[query.readings[0].weighted(shares)])
 
 
@@ -102,10 +103,18 @@ def read_image(source: Source, image: Example, as_part: bool = False) -> Query:
     return Query(readings, record.width, record.height, path, record.id)
 
 
+def read_as_part(source: Source, whole: Query) -> Query:
+    """Read a query again, without going back to its file."""
+    image = whole.id or whole.pixels
+    assert image is not None
+    return dataclasses.replace(whole, readings=read_image(source, image, as_part=True).readings)
+
+
 def describe_picture(method: Method, image: ImageSource, as_part: bool = False) -> Query:
     picture = decode(image)
     found = method.describe_part(picture.pixels) if as_part else [method.describe(picture.pixels)]
-    return Query([*map(Reading.of, found)], picture.width, picture.height, _path(image))
+    readings = [*map(Reading.of, found)]
+    return Query(readings, picture.width, picture.height, _path(image), pixels=picture.pixels)
 
 
 def is_id(image: object) -> bool:

@@ -19,7 +19,7 @@ from engine.search.clock import Clock
 from engine.search.explanation import Match
 from engine.search.finder import Finder
 from engine.search.palette import Palette
-from engine.search.query import Example, Query, get_record, make_query, read_image
+from engine.search.query import Example, Query, get_record, make_query, read_as_part, read_image
 from engine.search.ranking import Ranking
 from engine.search.request import DEFAULT_SHORTLIST, MAX_EXAMPLES, Options
 from engine.search.scope import choose_method, select
@@ -53,7 +53,8 @@ class Search:
         self._view, self._clock, self._options = view, clock, options
         name, self._notes = choose_method(view, options.method)
         self._source = source = Source.open(view, name, palettes=bool(options.colour))
-        self._image = like[0] if image is None and like else image
+        if image is None and like:
+            image, *like = like
         with clock.stage("describe"):
             if options.colour:
                 self._metric_name = options.metric or "emd"
@@ -63,9 +64,9 @@ class Search:
                 metric = dataclasses.replace(metric, capacity=1 / palette.total)
             else:
                 self._metric_name = options.metric or source.method.default_metric
-                self._query = make_query(source, self._image, options)  # type: ignore[arg-type]
+                self._query = make_query(source, image, options)  # type: ignore[arg-type]
                 metric = load_metric(self._metric_name, directed=options.part)
-            self._liked = self._read_all(like[1:] if image is None else like)
+            self._liked = self._read_all(like)
             self._unliked = self._read_all(unlike)
         with clock.stage("shortlist"):
             allowed = select(view, options, among)
@@ -149,7 +150,7 @@ class Search:
     def _source_of_crop(self, plain: Ranking) -> Result | None:
         """The image that a search by part singles out, unless it came first already."""
         with self._clock.stage("describe"):
-            query = read_image(self._source, self._image, as_part=True)  # type: ignore[arg-type]
+            query = read_as_part(self._source, self._query)
         metric = load_metric(self._metric_name, directed=True)
         finder = dataclasses.replace(self._finder, metric=metric)
         found = finder.nearest(query, _ALSO_RAN + 1)

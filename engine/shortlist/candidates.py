@@ -12,9 +12,9 @@ from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
 
 # For each candidate, so many sketches are compared; for each sketch, so many vectors are scanned.
-_POOL = 12
-_SCAN = 10
-_REGION_SCAN = 40
+_POOL = 16
+_SCAN = 25
+_REGION_SCAN = 100
 _LEAST_POOL = 512
 _TRUSTED = 4  # the best quarter of a pool is used before a larger one is gathered
 _SEEKING_REGIONS = 16
@@ -64,11 +64,11 @@ class Candidates:
             vectors = self._space.model.sketcher.region_vectors(_heaviest_regions(self._queries))
             each = -(-pool // len(vectors))
             scan = _REGION_SCAN * each * rarity
-            _, found = self._space.regions.nearest(vectors, each, scan, self._mask)
+            found = self._space.regions.nearest(vectors, each, scan, self._mask)
         else:
             vectors = self._space.model.pooler.pool(Batch.of(self._queries[:1]))
-            _, found = self._space.pooled.nearest(vectors, pool, _SCAN * pool * rarity, self._mask)
-        return _distinct(found[found > 0])
+            found = self._space.pooled.nearest(vectors, pool, _SCAN * pool * rarity, self._mask)
+        return _distinct(found)
 
     def _ranked(self, published: Ids) -> Ids:
         """Order these and all recent images by their sketches."""

@@ -35,9 +35,7 @@ class Sketcher:
         if features <= components + 2:
             return Sketcher(np.zeros(features, np.float32), np.zeros((features, 0), np.float32))
         codes = sample.codes[:: 1 + len(sample.codes) // 16384].astype(np.float32)
-        mean, basis = _principal_components(codes, components)
-        reach = max(np.abs((codes - mean) @ basis).max(), np.sqrt(features))
-        return Sketcher(mean, basis * np.float32((_MIDDLE - 1) / (1.1 * reach)))
+        return Sketcher(*_projection(codes, components, least_reach=np.sqrt(features)))
 
     @property
     def grid(self) -> Grid:
@@ -50,9 +48,9 @@ class Sketcher:
     def sketch_query(self, query: Signature) -> Signature:
         return Signature(self.grid, query.masses, self._codes(query.codes, -1))
 
-    def region_vectors(self, codes: Bytes) -> Floats:
+    def region_vectors(self, codes: Bytes) -> Bytes:
         """The leading components of sketched regions, by which FAISS finds them."""
-        return codes[:, : 32 if self.grid.dimension > 32 else 16].astype(np.float32)
+        return codes[:, : 32 if self.grid.dimension > 32 else 16]
 
     def _codes(self, codes: Bytes, rest_column: int) -> Bytes:
         if not self.basis.size:
@@ -84,23 +82,19 @@ class Pooler:
     def train(sample: Batch, features: int) -> Pooler:
         """Learn from sketches, of whose codes the first `features` are coordinates."""
         points = sample.codes[:: 1 + len(sample.codes) // 16384, :features].astype(np.float32)
-        count, dimension = (48, 24) if features <= 3 else (128, 64)
+        count, dimension = (48, 32) if features <= 3 else (128, 64)
         anchors = centroids(np.resize(points, (max(len(points), count), features)), count)
         sharpness = np.float32(1 / max(points.var(axis=0).sum(), 100))
         values, vectors = np.linalg.eigh(_kernel(anchors, anchors, sharpness).astype(np.float64))
         whitening = (vectors / np.sqrt(values.clip(min=0) + 1e-3)).astype(np.float32)
-        identity = np.zeros(count, np.float32), np.eye(count, dtype=np.float32)
-        whole = Pooler(anchors, np.asarray(sharpness), whitening, *identity)
-        means = np.vstack([whole.pool(block) for block in sample.blocks(512)])
-        mean, basis = _principal_components(means, dimension)
-        return dataclasses.replace(whole, mean=mean, basis=basis)
+        kernel = anchors, np.asarray(sharpness), whitening
+        means = np.vstack([_kernel_means(block, *kernel) for block in sample.blocks(512)])
+        return Pooler(*kernel, *_projection(means, dimension, least_reach=0.3))
 
-    def pool(self, sketches: Batch) -> Floats:
+    def pool(self, sketches: Batch) -> Bytes:
         """One vector for each sketch."""
-        points = sketches.codes[:, : self.anchors.shape[1]].astype(np.float32)
-        means = sketches.means(_kernel(points, self.anchors, self.sharpness)) @ self.whitening
-        means /= np.sqrt(_squares(means))[:, None]
-        return (means - self.mean) @ self.basis
+        means = _kernel_means(sketches, self.anchors, self.sharpness, self.whitening)
+        return ((means - self.mean) @ self.basis + (_MIDDLE + 0.5)).clip(0, 255).astype(np.uint8)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,12 +125,20 @@ class Model:
         return Model(Sketcher(**parts["sketcher"]), Pooler(**parts["pooler"]))
 
 
-def _principal_components(vectors: Floats, count: int) -> tuple[Floats, Floats]:
-    """The mean, and the directions (features, count) of most variance."""
+def _projection(vectors: Floats, count: int, least_reach: float) -> tuple[Floats, Floats]:
+    """The mean, and the principal directions (features, count), scaled to fill a byte."""
     mean = vectors.mean(axis=0)
     centred = vectors - mean
     _, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64))
-    return mean, np.ascontiguousarray(directions[:, ::-1][:, :count], np.float32)
+    basis = np.ascontiguousarray(directions[:, ::-1][:, :count], np.float32)
+    reach = 1.1 * max(np.abs(centred @ basis).max(), least_reach)
+    return mean, basis * np.float32((_MIDDLE - 1) / reach)
+
+
+def _kernel_means(sketches: Batch, anchors: Floats, sharpness: Floats, whitening: Floats) -> Floats:
+    points = sketches.codes[:, : anchors.shape[1]].astype(np.float32)
+    means = sketches.means(_kernel(points, anchors, sharpness)) @ whitening
+    return means / np.sqrt(_squares(means))[:, None]
 
 
 def _kernel(points: Floats, anchors: Floats, sharpness: Floats | np.float32) -> Floats:

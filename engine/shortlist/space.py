@@ -50,12 +50,12 @@ class Space:
         sketches = Batch.join(grid, [sketcher.sketch(batch) for _, batch in source.blocks(sample)])
         pooler = Pooler.train(sketches, sketcher.basis.shape[1] or grid.dimension)
         vectors = np.vstack([pooler.pool(block) for block in sketches.blocks(BLOCK // 2)])
-        pooled = VectorIndex.trained(vectors, 2 * len(ids), bits=8)
+        pooled = VectorIndex.trained(vectors, 2 * len(ids))
         regions = None
         if not source.palettes:
             expected = 2 * len(ids) * len(sketches.codes) // len(sketches)
             vectors = sketcher.region_vectors(sketches.codes[:_SAMPLE_REGIONS])
-            regions = VectorIndex.trained(vectors, expected, bits=4)
+            regions = VectorIndex.trained(vectors, expected)
         return Space(
             source.space, Model(sketcher, pooler), Sketches.join(grid, []), pooled, regions
         )
