@@ -56,14 +56,22 @@ class VectorIndex:
         `allowed` is indexed by id.
         """
         _use_one_thread()
-        share = scan / max(self.index.ntotal, 1)
-        probes = min(max(math.ceil(share * self.index.nlist), _LEAST_PROBES), self.index.nlist)
-        selector = None
+        points, selector = queries.astype(np.float32), None
         if allowed is not None:
             selector = faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
-        parameters = faiss.SearchParametersIVF(nprobe=probes, sel=selector)
-        _, found = self.index.search(queries.astype(np.float32), k, params=parameters)
-        return found[found >= 0]  # FAISS fills up with -1
+
+        def scanning(count: float) -> faiss.SearchParametersIVF:
+            probes = math.ceil(count / max(self.index.ntotal, 1) * self.index.nlist)
+            return faiss.SearchParametersIVF(nprobe=max(probes, _LEAST_PROBES), sel=selector)
+
+        if len(points) > 1:
+            _, found = self.index.search(points, k, params=scanning(scan))
+            return found[found >= 0]  # FAISS fills up with -1
+        # A heap of thousands costs more than the scan, so the nearest lists give a radius instead.
+        _, gaps, _ = self.index.range_search(points, math.inf, params=scanning(scan / 10))
+        radius = float(np.partition(gaps, k)[k]) + 1 if len(gaps) > k else math.inf
+        _, gaps, found = self.index.range_search(points, radius, params=scanning(scan))
+        return found[np.argpartition(gaps, k)[:k]] if len(found) > k else found
 
     def emptied(self) -> faiss.IndexIVF:
         """A copy that keeps only the training."""
