@@ -51,7 +51,10 @@ def compare(candidate: Candidate) -> Link:
     shrink = max(1, max(fixed.size) / _ALIGNING_SIDE)
     mapping, correlation = align(_relief(fixed, shrink), _relief(moving, shrink), rough, _MARGIN)
     layout = layout_of(mapping, thumbnails[0].size, thumbnails[1].size)
-    if correlation < _LEAST_CORRELATION or not layout or not _agree(fixed, moving, mapping):
+    if correlation < _LEAST_CORRELATION or not layout:
+        return Link.NONE
+    # Warping blurs, so it is best done to the sharper one.
+    if not (_agree(fixed, moving, mapping) or _agree(moving, fixed, inverse(mapping))):
         return Link.NONE
     if layout is Layout.SAME:
         return Link.SAME

@@ -40,5 +40,5 @@ def test_degenerate_pictures_work_with_every_metric(archive, method):
             assert distances[ids[f"{name}.png"]] == pytest.approx(0, abs=1e-6)
             parts = collection.search(picture, metric=metric, part=True).results
             assert all(math.isfinite(result.distance) for result in parts)
-    drawings = collection.rerank(ids["line.png"], [ids["ellipse.png"]], metric="emd")
-    assert drawings.results[0].distance > 0
+    if method != "sieve":  # which knows nothing of a drawing but the colour of its ink
+        assert collection.rerank(ids["line.png"], [ids["ellipse.png"]]).results[0].distance > 0
