@@ -1,9 +1,10 @@
-"""The signatures that a search compares: a method's own, or the palettes that they imply."""
+"""The signatures that a search compares: a method's own, or what is derived from them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from engine.methods import load_method
 from engine.methods.base import Method
 from engine.signature import Batch, Grid
 from store.view import View
+
+# A method's signatures, their `part_features` alone, or their regions' colours.
+SpaceName: TypeAlias = Literal["signatures", "parts", "palettes"]
 
 PALETTE_GRID = Grid(dimension=3, step=1, origin=(0, -128, -128))  # CIELAB
 BLOCK = 1024  # signatures read at once: enough to batch, and little memory
@@ -25,10 +29,10 @@ class Source:
     view: View
     name: str
     method: Method
-    palettes: bool = False
+    space: SpaceName = "signatures"
 
     @staticmethod
-    def open(view: View, name: str, palettes: bool = False) -> Source:
+    def open(view: View, name: str, space: SpaceName = "signatures") -> Source:
         record = view.methods()[name]
         method = load_method(name, record.parameters)
         if method.version != record.version:
@@ -36,11 +40,18 @@ class Source:
                 f"the index holds version {record.version} of method {name}, and this program has "
                 f"version {method.version}: run `lookalike build`"
             )
-        return Source(view, name, method, palettes)
+        return Source(view, name, method, space)
 
     @property
-    def space(self) -> str:
-        return "palettes" if self.palettes else "signatures"
+    def features(self) -> slice:
+        """Those of the method's features that this space keeps."""
+        return (self.space == "parts" and self.method.part_features) or slice(None)
+
+    def spaces(self) -> list[Source]:
+        """A source for each space that the method has a shortlist of."""
+        names: list[SpaceName] = ["signatures", "palettes"]
+        names += ["parts"] if self.method.part_features else []
+        return [replace(self, space=name) for name in names]
 
     def read(self, ids: Ids | list[int]) -> tuple[Ids, Batch]:
         """Those of the ids that have a signature, in the given order, and their signatures."""
@@ -58,7 +69,10 @@ class Source:
 
     def _unpack(self, packed: list[bytes]) -> Batch:
         batch = self.method.grid.unpack(packed)
-        return palettes_of(self.method, batch) if self.palettes else batch
+        if self.space == "parts":
+            codes = np.ascontiguousarray(batch.codes[:, self.features])
+            return Batch(Grid(codes.shape[1], step=1), batch.starts, batch.masses, codes)
+        return palettes_of(self.method, batch) if self.space == "palettes" else batch
 
 
 def palettes_of(method: Method, batch: Batch) -> Batch:

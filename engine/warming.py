@@ -31,6 +31,6 @@ def warm_up(view: View, shortlists: Shortlists) -> None:
         load_method(DEFAULT_METHOD).describe(pixels.pixels)
     for name in view.methods():
         with contextlib.suppress(LookalikeError):  # a search with this method will tell the cause
-            for palettes in (False, True):
-                shortlists.of(Source.open(view, name, palettes))
-            Source.open(view, name).method.describe_part(pixels.pixels)
+            for source in Source.open(view, name).spaces():
+                shortlists.of(source)
+            source.method.describe_part(pixels.pixels)

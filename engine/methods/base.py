@@ -22,7 +22,8 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     version: ClassVar[int] = 1  # raised whenever the same picture would get another signature
     default_metric: ClassVar[str] = "emd"
-    whole_reads_parts: ClassVar[bool] = True  # `describe_part` begins with what `describe` gives
+    # Set if `describe_part` keeps only these features as they are: they then shortlist parts.
+    part_features: ClassVar[slice | None] = None
     most_chroma: ClassVar[float] = math.inf  # `colours` reports any more vivid colour as this
 
     @property
@@ -43,7 +44,10 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return [self.describe(pixels) for pixels in pictures]
 
     def describe_part(self, pixels: Pixels) -> list[Description]:
-        """Ways to read a picture that may be cut from a larger one. The best match counts."""
+        """Ways to read a picture that may be cut from a larger one. The best match counts.
+
+        Without `part_features`, the first is what `describe` gives.
+        """
         return [self.describe(pixels)]
 
     def colours(self, codes: Bytes) -> Floats:

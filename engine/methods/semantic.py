@@ -38,7 +38,7 @@ class Semantic(Method, frozen=True):
     """What each region shows and how it looks, weighted by the network's attention."""
 
     version: ClassVar[int] = Appearance.version
-    whole_reads_parts: ClassVar[bool] = False
+    part_features: ClassVar[slice | None] = _LOOK
     most_chroma: ClassVar[float] = Appearance.most_chroma
 
     model: str = "facebook/dinov2-small"  # a name on the Hugging Face hub, or a folder

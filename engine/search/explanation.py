@@ -13,7 +13,7 @@ from engine.search.query import Query
 from engine.signature import Signature
 
 _LEAST_FLOW = 1e-12  # anything less is a solver's rounding
-_TRIMMED = 0.1  # of the matched weight, on each side of the box
+_TRIMMED = 0.2  # of the matched weight, on each side of the box
 
 
 class Match:
@@ -40,8 +40,9 @@ class Match:
         return Explanation(pairs, Outline.of(query_labels), Outline.of(self._labels))
 
     def box(self, width: int, height: int) -> Box:
-        """Where in a result of this size the bulk of the query's weight went."""
-        inflow = self._flow.sum(axis=0)
+        """Where in a result of this size the bulk of the closely matched weight went."""
+        blurred = self._costs + 0.15 * np.average(self._costs, weights=self._flow) + 1e-3
+        inflow = (self._flow * (blurred.min() / blurred) ** 2).sum(axis=0)
         areas = np.bincount(self._labels.ravel(), minlength=len(inflow))
         density = (inflow / areas.clip(min=1) + _LEAST_FLOW).take(self._labels)
         (x, w), (y, h) = _span(density.sum(axis=0), width), _span(density.sum(axis=1), height)

@@ -60,6 +60,7 @@ class Query:
     path: str | None = None
     id: int | None = None  # its own record, if it is indexed
     pixels: Pixels | None = None  # if it is not
+    cut: bool = False  # whether it was read as a part of something larger
 
     @property
     def signatures(self) -> list[Signature]:
@@ -98,23 +99,26 @@ def read_image(source: Source, image: Example, as_part: bool = False) -> Query:
     readings = [Reading(batch[0], view.outline(source.name, record.id) or b"")]
     if as_part and (thumbnail := view.thumbnail(record.id)):
         further = describe_picture(method, thumbnail, as_part=True).readings
-        readings += further[1:] if method.whole_reads_parts else further
+        readings = further if method.part_features else readings + further[1:]
     path = os.fsdecode(view.path(record)) if is_id(image) else _path(image)
-    return Query(readings, record.width, record.height, path, record.id)
+    return Query(readings, record.width, record.height, path, record.id, cut=as_part)
 
 
 def read_as_part(source: Source, whole: Query) -> Query:
     """Read a query again, without going back to its file."""
     image = whole.id or whole.pixels
     assert image is not None
-    return dataclasses.replace(whole, readings=read_image(source, image, as_part=True).readings)
+    readings = read_image(source, image, as_part=True).readings
+    return dataclasses.replace(whole, readings=readings, cut=True)
 
 
 def describe_picture(method: Method, image: ImageSource, as_part: bool = False) -> Query:
     picture = decode(image)
     found = method.describe_part(picture.pixels) if as_part else [method.describe(picture.pixels)]
     readings = [*map(Reading.of, found)]
-    return Query(readings, picture.width, picture.height, _path(image), pixels=picture.pixels)
+    return Query(
+        readings, picture.width, picture.height, _path(image), None, picture.pixels, as_part
+    )
 
 
 def is_id(image: object) -> bool:

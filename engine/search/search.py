@@ -52,7 +52,9 @@ class Search:
         _check_examples(options, image, like, unlike)
         self._view, self._clock, self._options = view, clock, options
         name, self._notes = choose_method(view, options.method)
-        self._source = source = Source.open(view, name, palettes=bool(options.colour))
+        self._source = source = Source.open(
+            view, name, "palettes" if options.colour else "signatures"
+        )
         if image is None and like:
             image, *like = like
         with clock.stage("describe"):
@@ -107,8 +109,11 @@ class Search:
         return queries
 
     def _open(self, shortlists: Shortlists) -> Shortlist | None:
+        source = self._source
+        if self._query.cut and source.method.part_features:
+            source = dataclasses.replace(source, space="parts")
         try:
-            return shortlists.of(self._source)
+            return shortlists.of(source)
         except DamagedSnapshotError:
             self._notes.append(
                 "a shortlist file is missing or damaged, so every image was compared: run "
@@ -149,8 +154,10 @@ class Search:
 
     def _source_of_crop(self, plain: Ranking) -> Result | None:
         """The image that a search by part singles out, unless it came first already."""
-        with self._clock.stage("describe"):
-            query = read_as_part(self._source, self._query)
+        query = self._query
+        if not self._source.method.part_features:  # such a part is too far from all to stand out
+            with self._clock.stage("describe"):
+                query = read_as_part(self._source, query)
         metric = load_metric(self._metric_name, directed=True)
         finder = dataclasses.replace(self._finder, metric=metric)
         found = finder.nearest(query, _ALSO_RAN + 1)

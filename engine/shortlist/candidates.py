@@ -32,7 +32,7 @@ class Candidates:
         allowed: Ids | None,
     ) -> None:
         self._shortlist, self._space, self._metric = shortlist, shortlist.space, metric
-        self._queries = [self._space.model.sketcher.sketch_query(query) for query in readings]
+        self._queries = [self._space.sketch_query(query) for query in readings]
         self._published, self._recent = self._space.sketches.ids, shortlist.recent
         self._mask: NDArray[np.bool_] | None = None
         if allowed is not None:

@@ -1,4 +1,4 @@
-"""A published shortlist of signatures or of palettes: its model, sketches and FAISS indexes."""
+"""A published shortlist of one space: its model, sketches and FAISS indexes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from engine.arrays import Ids
 from engine.shortlist.model import Model, Pooler, Sketcher
 from engine.shortlist.sketches import Sketches
-from engine.signature import Batch
+from engine.signature import Batch, Signature
 from engine.source import BLOCK, Source
 from store.snapshots import Draft, Files
 from store.vectors import VectorIndex, VectorWriter
@@ -24,6 +24,7 @@ class Space:
     """Everything that is derived from one kind of signature."""
 
     name: str
+    features: slice  # of a query
     model: Model
     sketches: Sketches
     pooled: VectorIndex  # one vector for each image
@@ -35,10 +36,11 @@ class Space:
         model = Model.load(files.array(f"{name}.model.npz"))
         return Space(
             name,
+            source.features,
             model,
             Sketches.read(files, name, model.sketcher.grid),
             VectorIndex(files.array(f"{name}.pooled.faiss")),
-            None if source.palettes else VectorIndex(files.array(f"{name}.regions.faiss")),
+            None if name == "palettes" else VectorIndex(files.array(f"{name}.regions.faiss")),
         )
 
     @staticmethod
@@ -52,13 +54,22 @@ class Space:
         vectors = np.vstack([pooler.pool(block) for block in sketches.blocks(BLOCK // 2)])
         pooled = VectorIndex.trained(vectors, 2 * len(ids))
         regions = None
-        if not source.palettes:
+        if source.space != "palettes":
             expected = 2 * len(ids) * len(sketches.codes) // len(sketches)
             vectors = sketcher.region_vectors(sketches.codes[:_SAMPLE_REGIONS])
             regions = VectorIndex.trained(vectors, expected)
         return Space(
-            source.space, Model(sketcher, pooler), Sketches.join(grid, []), pooled, regions
+            source.space,
+            source.features,
+            Model(sketcher, pooler),
+            Sketches.join(grid, []),
+            pooled,
+            regions,
         )
+
+    def sketch_query(self, query: Signature) -> Signature:
+        kept = Signature(query.grid, query.masses, query.codes[:, self.features])
+        return self.model.sketcher.sketch_query(kept)
 
     def write(self, draft: Draft, dropped: Ids, added: Iterable[tuple[Ids, Batch]]) -> None:
         """Write this space anew, less some images and plus others."""

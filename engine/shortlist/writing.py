@@ -1,6 +1,5 @@
 """Writes a method's next generation of shortlist files, from the catalog alone."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -23,8 +22,8 @@ def write(
 
     Returns the last change that the files reflect, and what the next generation needs to know.
     """
-    signatures = Source.open(view, method)
-    sources = [signatures, dataclasses.replace(signatures, palettes=True)]
+    sources = Source.open(view, method).spaces()
+    signatures = sources[0]
     _, changed = view.changes(method, earlier.snapshot.sequence if earlier else 0)
     count = view.covered(method)
     details: dict[str, Any] = {"images": count}
