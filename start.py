@@ -22,7 +22,7 @@ def main() -> None:
         sys.exit("Lookalike needs Python 3.11 or later.")
     arguments = sys.argv[1:]
     if arguments[:1] == ["--test"]:
-        install("tests/requirements.txt", "semantic")
+        install("tests/requirements.txt", "torch==2.13.0", extras=["semantic"])
         install_chromium()
         os.chdir(HERE)
         run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=loadfile", *arguments[1:])
@@ -30,11 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--method", action="append", default=[])
     methods = {text.partition(":")[0] for text in parser.parse_known_args(arguments)[0].method}
-    install("requirements.txt", *methods & {"semantic"})
+    install("requirements.txt", extras=["semantic"] if "semantic" in methods else [])
     run("indexer", "start", *arguments)
 
 
-def install(requirements: str, *extras: str) -> None:
+def install(requirements: str, *pins: str, extras: list[str]) -> None:
     """Install the locked libraries and the project, unless that is done already."""
     wanted = (HERE / requirements).read_text() + (HERE / "pyproject.toml").read_text()
     done = ENVIRONMENT / "-".join(["installed", *Path(requirements).parts, *extras])
@@ -45,7 +45,7 @@ def install(requirements: str, *extras: str) -> None:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
     project = f".[{','.join(extras)}]" if extras else "."
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    call(*pip, "--requirement", requirements, "--editable", project)
+    call(*pip, "--requirement", requirements, *pins, "--editable", project)
     call(PYTHON, "-m", "compileall", "-q", "engine", "indexer", "store", "web")
     done.write_text(wanted)
 

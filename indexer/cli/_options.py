@@ -30,9 +30,9 @@ def options_of(
     def decorate(command: Command) -> Command:
         struct = inspect.type_info(request)
         assert isinstance(struct, inspect.StructType)
-        # Inherited fields, such as filters, matter least, and click lists in reverse.
-        own = request.__annotations__
-        for field in sorted(struct.fields[::-1], key=lambda field: field.name in own):
+        # Inherited fields, such as filters, matter least. Click lists options in reverse.
+        fields = sorted(struct.fields, key=lambda field: field.name not in request.__annotations__)
+        for field in reversed(fields):
             if only is None or field.name in only:
                 command = _option(field)(command)
         return command
