@@ -99,7 +99,10 @@ def sign_in() -> ResponseReturnValue:
     if not policy().token:
         abort(405, valid_methods=["GET", "HEAD"])
     request.max_content_length = 4096
-    return _let_in(request.form.get("token", "").strip(), request.query_string.decode("latin-1"))
+    # The form may have come from a link with an old token, which would only lead back to it.
+    fields = request.query_string.decode("latin-1").split("&")
+    query = "&".join(field for field in fields if field.partition("=")[0] != "token")
+    return _let_in(request.form.get("token", "").strip(), query)
 
 
 def _let_in(token: str, query: str) -> ResponseReturnValue:

@@ -60,6 +60,13 @@ def test_signing_in_leaves_a_cookie_that_is_not_the_token(client_of, index):
     assert "sesame" not in cookie.value
 
 
+def test_signing_in_from_a_link_with_an_old_token_leads_to_the_page(client_of, index):
+    client = client_of(index, token="sesame")
+    for query, page in [("token=old", "/"), ("id=3&token=old&under=%FF", "/?id=3&under=%FF")]:
+        assert client.post(f"/?{query}", data={"token": "sesame"}).location == page
+        assert client.get(page).status_code == 200
+
+
 def test_a_public_server_lets_anyone_in_by_its_own_names(client_of, index):
     client = client_of(index, public=True, hosts=("photos.example",))
     assert statuses(client, environ_base=ELSEWHERE, headers={"Host": "photos.example"}) == {200}
