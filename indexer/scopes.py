@@ -24,7 +24,7 @@ def choose_scopes(edit: Edit, folders: Sequence[bytes], exclude: Sequence[str]) 
     for folder in sorted(folders):
         _adopt(edit, folder)
     for scope in scopes_of(edit, folders):
-        root = next(root for root in edit.roots() if root.id == scope.root.id)
+        root = edit.root(scope.root.id)
         patterns = [pattern for text in exclude for pattern in _anchored(scope, text)]
         edit.update_root(replace(root, exclude=tuple(dict.fromkeys([*root.exclude, *patterns]))))
     return scopes_of(edit, folders)

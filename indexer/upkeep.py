@@ -70,8 +70,9 @@ def forget(
 
 
 def _forget_scope(batch: Batch, scope: Scope) -> int:
-    root, top = scope
+    top = scope.top
     with batch.writer.catalog.read() as view:
+        root = view.root(scope.root.id)  # the scope's copy predates what has been forgotten since
         ids = view.within(root.id, top)
     for id in ids:
         batch.add(Edit.remove, int(id))

@@ -60,6 +60,9 @@ class View:
     def roots(self) -> list[Root]:
         return self.header.roots
 
+    def root(self, id: int) -> Root:
+        return next(root for root in self.roots() if root.id == id)
+
     def methods(self) -> dict[str, MethodRecord]:
         return self.header.methods
 
@@ -85,8 +88,7 @@ class View:
         return [_decode_record(value) for _, value in itertools.islice(found, limit)]
 
     def path(self, record: Record | Failure) -> bytes:
-        root = next(root for root in self.roots() if root.id == record.root)
-        return os.path.join(root.path, record.relative)
+        return os.path.join(self.root(record.root).path, record.relative)
 
     def locate(self, path: bytes) -> tuple[Root, bytes] | None:
         """The root to which a resolved path belongs, and the path relative to it."""

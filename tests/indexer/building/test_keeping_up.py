@@ -3,12 +3,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import indexer
 from engine.errors import LookalikeError
 from engine.status import status
 from indexer.scan import Scan
 from store.catalog import Catalog
+from store.writer import Writer
 
 pytestmark = pytest.mark.usefixtures("decoded")
 
@@ -213,6 +215,21 @@ def test_forgetting_a_root_leaves_the_others_and_the_photos(archive):
     assert indexer.forget(archive.root / "a", archive.index) == 1
     assert (archive.counts([]), status(archive.index).failed) == ({"unchanged": 1}, [])
     assert photo.exists()
+
+
+def test_folders_and_an_exclusion_are_forgotten_together(archive):
+    for seed, folder in enumerate("abc"):
+        archive.write(f"{folder}/1.png", seed)
+    archive.build(exclude="*.gif")
+    drives = [archive.root / "a", archive.root / "b"]
+    with Writer.open(archive.index) as writer, writer.edit() as edit:
+        edit.update_root(replace(edit.roots()[0], mounts=(b"a", b"b")))
+    for drive in drives:
+        (drive / "1.png").unlink()
+    assert indexer.forget(drives, archive.index, exclude="*.gif") == 2
+    with Catalog.open(archive.index).read() as view:
+        [root] = view.roots()
+    assert (root.exclude, root.mounts) == ((), ())
 
 
 def test_a_bad_file_is_recorded_and_left_alone_until_it_changes(archive, decoded):
