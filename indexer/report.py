@@ -29,7 +29,7 @@ class Listener:
     """Hears how a build is going. This one passes messages to the `lookalike` logger."""
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
-        """Some of a stage's files have been dealt with."""
+        """So much of a stage is done. Those of a build count files."""
 
     def inform(self, message: str) -> None:
         _log.info("%s", message)

@@ -2,6 +2,5 @@
 
 from engine.copies.indexed import fold, groups
 from engine.copies.outside import Known, known
-from engine.copies.progress import Progress
 
-__all__ = ["Known", "Progress", "fold", "groups", "known"]
+__all__ = ["Known", "fold", "groups", "known"]

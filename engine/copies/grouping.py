@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from engine.copies.candidates import Candidate, Gallery
 from engine.copies.comparison import Link, compare
-from engine.copies.progress import Progress, tracked
 from engine.copies.specimen import Specimen
+from engine.progress import Progress, tracked
 
 _ATTEMPTS = 5
 _ALL_BUT_EQUAL = 0.95  # cosine

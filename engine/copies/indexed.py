@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from engine.copies.grouping import leaders
-from engine.copies.progress import Progress, tracked
 from engine.copies.specimen import Specimen, examine
+from engine.progress import Progress, tracked
 from engine.search.answer import Image, image_of
 from store.records import Record
 from store.view import View

@@ -12,10 +12,10 @@ import msgspec
 from engine.copies.candidates import Candidate, Gallery
 from engine.copies.grouping import confirmed
 from engine.copies.indexed import Holding, holdings, seniority, worth
-from engine.copies.progress import Progress, tracked
 from engine.copies.specimen import Specimen, examine
 from engine.decode import ImageSource, decode, encode_jpeg
 from engine.errors import UnreadableImageError
+from engine.progress import Progress, tracked
 from engine.search.answer import Image, image_of
 from store.records import Record, digest_of
 from store.view import View

@@ -23,17 +23,18 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            raise _one_line(error.format_message(), status=2) from None
+            raise _WrongUsage(printable(error.format_message())) from None
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except (LookalikeError, OSError) as error:
-            raise _one_line(str(error), 2 if isinstance(error, BadRequestError) else 1) from None
+            kind = _WrongUsage if isinstance(error, BadRequestError) else click.ClickException
+            raise kind(printable(str(error))) from None
 
 
-def _one_line(message: str, status: int) -> click.ClickException:
-    error = click.ClickException(printable(message))
-    error.exit_code = status  # type: ignore[misc]
-    return error
+class _WrongUsage(click.ClickException):
+    """One line, where click's own error would add the command's usage."""
+
+    exit_code = 2
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

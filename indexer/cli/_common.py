@@ -1,6 +1,8 @@
-"""Options and output that the commands share."""
+"""Options, arguments and output that the commands share."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
 import click
@@ -22,3 +24,10 @@ def echo_json(value: object) -> None:
 def printable(text: str) -> str:
     """Spell out what a terminal would obey or choke on, such as a file name's control codes."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def example(text: str) -> str | int | bytes:
+    """A file's name, `-` for standard input, or an id if no file is so named."""
+    if text == "-":
+        return sys.stdin.buffer.read()
+    return int(text) if text.isdecimal() and len(text) < 20 and not os.path.exists(text) else text

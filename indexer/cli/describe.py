@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from engine.errors import BadRequestError
-from indexer.cli._common import echo_json, index_option, json_option, printable
-from indexer.cli._pictures import check_output, example, output_file, save
+from indexer.cli._common import echo_json, example, index_option, json_option, printable
+from indexer.cli._output import DrawingFile, save_drawing
 
 if TYPE_CHECKING:
     from engine.methods.base import Method
@@ -21,8 +21,10 @@ _OVERLAY_SIZE = 1024
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @click.option("--method", metavar="NAME", help="Default: the one that a search would use.")
 @click.option("--part", is_flag=True, help="Add the readings that a search by part tries.")
-@click.option("--overlay", type=output_file, help="Draw the regions on the picture.")
-@click.option("--labels", type=output_file, help="Write the region numbers as a 16-bit PNG.")
+@click.option("--overlay", type=DrawingFile(), help="Draw the regions on the picture.")
+@click.option(
+    "--labels", type=DrawingFile(".png"), help="Write the region numbers as a 16-bit PNG."
+)
 @index_option
 @json_option
 def command(
@@ -40,10 +42,6 @@ def command(
     """
     if (overlay or labels) and len(images) > 1:
         raise BadRequestError("--overlay and --labels need exactly one IMAGE")
-    if overlay:
-        check_output(overlay)
-    if labels:
-        check_output(labels, (".png",))
 
     from engine.decode import decode
     from engine.outline import resample
@@ -56,9 +54,13 @@ def command(
         pixels = picture.pixels
         whole, others = describer.describe(pixels), describer.describe_part(pixels) if part else []
         if overlay:
-            save(drawing.overlay(decode(source, _OVERLAY_SIZE).pixels, whole.labels), overlay)
+            save_drawing(
+                drawing.overlay(decode(source, _OVERLAY_SIZE).pixels, whole.labels), overlay
+            )
         if labels:
-            save(resample(whole.labels.astype("uint16"), picture.height, picture.width), labels)
+            save_drawing(
+                resample(whole.labels.astype("uint16"), picture.height, picture.width), labels
+            )
         first, *readings = [
             {"weights": signature.weights.tolist(), "features": signature.features.tolist()}
             for signature, _ in [whole, *others]

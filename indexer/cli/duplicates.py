@@ -9,25 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from indexer.cli._building import Terminal
 from indexer.cli._common import echo_json, index_option, json_option, printable
+from indexer.cli._output import ReportFile
+from indexer.cli._terminal import Terminal
 
 if TYPE_CHECKING:
     from indexer.duplicates.findings import Entry, Findings
-
-_REPORT = click.Path(dir_okay=False, writable=True, path_type=Path)
-
-
-def _report_file(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse now, rather than after a long search."""
-    if path is not None:
-        from engine.decode import FORMATS
-
-        if path.suffix[1:].lower() in " ".join(FORMATS.values()).split():
-            raise click.BadParameter(f"{path} is a picture's name: choose another")
-        if not path.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {path.parent}: make it first")
-    return path
 
 
 @click.command("duplicates")
@@ -38,8 +25,8 @@ def _report_file(context: click.Context, option: click.Parameter, path: Path | N
     help="Tell which of this folder's pictures the index already has.",
 )
 @click.option("--under", metavar="FOLDER", help="Look only at indexed pictures in this folder.")
-@click.option("--csv", type=_REPORT, callback=_report_file, help="Also write a spreadsheet.")
-@click.option("--html", type=_REPORT, callback=_report_file, help="Also write a contact sheet.")
+@click.option("--csv", type=ReportFile(), help="Also write a spreadsheet.")
+@click.option("--html", type=ReportFile(), help="Also write a contact sheet.")
 @index_option
 @json_option
 def command(

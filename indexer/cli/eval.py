@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,12 @@ import click
 
 from engine.methods import METHODS, RIVALS
 from engine.metrics import METRICS
-from indexer.cli._building import Terminal
 from indexer.cli._common import echo_json, json_option, printable
+from indexer.cli._output import ReportFile
+from indexer.cli._terminal import Terminal
 from indexer.evaluation.protocols import PROTOCOLS
 from indexer.evaluation.tables import Table, class_table, conditions, overall_tables
 from indexer.report import Report
-
-
-def _check_report(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    """Before the long run, not after it. The suffix keeps a slip from overwriting a photo."""
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise click.BadParameter(f"{path} must end in .html")
-    if path and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise click.BadParameter(f"{path.parent} is not a folder that can be written to")
-    return path
 
 
 @click.command("eval")
@@ -53,12 +45,7 @@ def _check_report(_: click.Context, __: click.Parameter, path: Path | None) -> P
 @click.option("--exact", is_flag=True, help="Search without a shortlist.")
 @click.option("--expand", is_flag=True, help="Let the best results pull in their neighbours.")
 @click.option("--map/--no-map", "with_map", default=True, help="mAP ranks every image: it is slow.")
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=_check_report,
-    help="Also write a report with plots.",
-)
+@click.option("--html", type=ReportFile(".html", ".htm"), help="Also write a report with plots.")
 @click.option("--jobs", type=int, metavar="N", help="Processes for indexing. Default: all cores.")
 @click.option(
     "--index",
@@ -71,10 +58,10 @@ def command(folder: Path, html: Path | None, as_json: bool, **options: Any) -> N
 
     Each sub-folder of FOLDER is a class, and a result is right if it is in the query's class.
     """
-    from indexer.evaluation.experiment import Experiment
+    from indexer.evaluation.experiment import UNITS, Experiment
 
     runs = []
-    with contextlib.closing(_Progress()) as progress:
+    with contextlib.closing(_Progress(units=UNITS)) as progress:
         for run in Experiment(folder, listener=progress, **options).runs():
             progress.close()
             runs.append(run)
@@ -95,8 +82,8 @@ def command(folder: Path, html: Path | None, as_json: bool, **options: Any) -> N
 class _Progress(Terminal):
     """Standard output is for the scores, so a build tells only of files that they leave out."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, units: Mapping[str, str]) -> None:
+        super().__init__(units=units)
         self._named: set[str] = set()
 
     def finish(self, report: Report) -> None:

@@ -11,9 +11,9 @@ import click
 import engine
 from engine.errors import BadRequestError, UnknownImageError, UnreadableImageError
 from engine.search.request import Options
-from indexer.cli._common import echo_json, index_option, json_option, printable
+from indexer.cli._common import echo_json, example, index_option, json_option, printable
 from indexer.cli._options import options_of
-from indexer.cli._pictures import check_output, example, output_file, save
+from indexer.cli._output import DrawingFile, save_drawing
 
 if TYPE_CHECKING:
     from engine.search.answer import Answer, Result
@@ -27,7 +27,9 @@ _DRAWN = 20
 @click.option("--unlike", metavar="IMAGE", multiple=True, help="Less like this one.")
 @options_of(Options)
 @click.option(
-    "--picture", type=output_file, help=f"Draw the query beside each of the first {_DRAWN} results."
+    "--picture",
+    type=DrawingFile(),
+    help=f"Draw the query beside each of the first {_DRAWN} results.",
 )
 @index_option
 @json_option
@@ -46,7 +48,6 @@ def command(
     """
     parsed = Options.parse(options)
     if picture:
-        check_output(picture)
         if len(images) != 1:
             raise BadRequestError("--picture needs exactly one IMAGE")
         options["explain"] = True
@@ -72,7 +73,7 @@ def command(
         else:
             _show(answer, heading=len(images) > 1, explain=parsed.explain)
         if picture and image is not None:
-            save(collection.draw(image, answer.results[:_DRAWN]), picture)
+            save_drawing(collection.draw(image, answer.results[:_DRAWN]), picture)
     if failed:
         sys.exit(1)
 

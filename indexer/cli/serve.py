@@ -13,11 +13,12 @@ from pathlib import Path
 
 import click
 
+from indexer.cli._building import exclude_option, folders_argument, methods_option
 from indexer.cli._common import index_option
 
 
 @click.command("serve")
-@click.argument("folders", nargs=-1, metavar="[FOLDER]...")
+@folders_argument
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="Default: 8000."
 )
@@ -35,14 +36,8 @@ from indexer.cli._common import index_option
     metavar="N",
     help="Processes that search. Default: 2.",
 )
-@click.option(
-    "--method",
-    "methods",
-    multiple=True,
-    metavar="NAME[:KEY=VALUE,...]",
-    help="A method to add, as for `build`.",
-)
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these out, now and later.")
+@methods_option
+@exclude_option
 @index_option
 def command(
     folders: tuple[str, ...],

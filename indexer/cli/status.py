@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from indexer.cli._building import kinds
 from indexer.cli._common import echo_json, index_option, json_option, printable
+from indexer.cli._terminal import kinds
 
 
 @click.command("status")

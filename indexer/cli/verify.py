@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 import indexer
-from indexer.cli._building import Terminal
 from indexer.cli._common import echo_json, index_option, json_option, printable
+from indexer.cli._terminal import Terminal
 
 
 @click.command("verify")

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 import indexer
-from indexer.cli._building import Terminal, build_options
+from indexer.cli._building import build_options
+from indexer.cli._terminal import Terminal
 
 
 @click.command("watch")

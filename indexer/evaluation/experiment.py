@@ -17,6 +17,7 @@ from engine.arrays import Doubles, Ids
 from engine.errors import BadRequestError, LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
 from engine.metrics import METRICS
+from engine.progress import tracked
 from engine.search.request import MAX_RESULTS
 from indexer.choice import parse_method
 from indexer.evaluation.indexes import Indexed, index_method, spelled
@@ -24,6 +25,9 @@ from indexer.evaluation.protocols import PROTOCOLS
 from indexer.evaluation.results import CUTOFFS, Run, Scores, Seconds
 from indexer.report import Listener
 from store.catalog import index_folder
+
+_SEARCHING, _RANKING, _PAIRING = "Searching", "Ranking for mAP", "Pairs for mAP"
+UNITS = {_SEARCHING: "queries", _RANKING: "queries", _PAIRING: "pairs"}  # what each stage counts
 
 _LARGEST_MATRIX = 8000  # images; the distances between all of them then take a gigabyte
 
@@ -119,7 +123,7 @@ class _Trial:
         """Precision and recall (queries, 2, cutoffs), from the results that a user would see."""
         depth = max(CUTOFFS) + (not self.protocol.query_counts)
         curves = []
-        for query in self._queries("Searching"):
+        for query in self._queries(_SEARCHING):
             hits, relevant = self._judge(query, self._search(query, depth, self.experiment.exact))
             curves.append(
                 [scoring.precision(hits, CUTOFFS), scoring.recall(hits, CUTOFFS, relevant)]
@@ -133,10 +137,10 @@ class _Trial:
     def _whole_rankings(self) -> Iterator[tuple[int, Ids]]:
         """With most images as queries, it is cheaper to solve each unordered pair once."""
         if self.experiment.expand or self.images > min(2 * len(self.class_of), _LARGEST_MATRIX):
-            for query in self._queries("Ranking for mAP"):
+            for query in self._queries(_RANKING):
                 yield query, self._search(query, min(self.images, MAX_RESULTS), exact=True)
             return
-        stage, listener = f"Pairs for mAP: {self.method} / {self.metric}", self.experiment.listener
+        stage, listener = self._stage(_PAIRING), self.experiment.listener
         ids, distances = self.collection.all_distances(
             self.indexed.name, self.metric, lambda _, done, of: listener.advance(stage, done, of)
         )
@@ -163,10 +167,10 @@ class _Trial:
         return np.isin(ranking[ranking != query], members), len(members) - 1
 
     def _queries(self, activity: str) -> Iterator[int]:
-        stage = f"{activity}: {self.method} / {self.metric}"
-        for done, query in enumerate(self.class_of, 1):
-            yield query
-            self.experiment.listener.advance(stage, done, len(self.class_of))
+        return tracked(self.class_of, self._stage(activity), self.experiment.listener.advance)
+
+    def _stage(self, activity: str) -> str:
+        return f"{activity}: {self.method} / {self.metric}"
 
 
 def _check_choice(what: str, name: str, choices: Iterable[str]) -> None:

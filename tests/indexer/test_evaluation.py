@@ -2,6 +2,7 @@ import json
 import os
 from html.parser import HTMLParser
 from pathlib import PurePath
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -178,6 +179,19 @@ def test_mistakes_get_one_line_before_any_work(folder, tmp_path, monkeypatch, ar
     [line] = result.stderr.splitlines()
     assert message in line
     assert not (tmp_path / "index").exists()
+
+
+def test_each_progress_bar_names_what_it_counts(folder, index, monkeypatch):
+    units = {}
+
+    def bar(desc, unit, **_):
+        units[desc.partition(":")[0]] = unit.strip()
+        return Mock(desc=desc, n=0)
+
+    monkeypatch.setattr("tqdm.tqdm", bar)
+    scores(folder, "--method=hsv", "--index", index)
+    assert (units["Searching"], units["Pairs for mAP"]) == ("queries", "pairs")
+    assert units.get("Indexing", "files") == "files"
 
 
 def test_one_class_cannot_be_scored(tmp_path):

@@ -90,3 +90,11 @@ def test_a_stale_index_and_a_folder_that_matches_itself_are_pointed_out(run, col
 )
 def test_wrong_usage_gets_one_line(run, arguments):
     assert len(run(*arguments.split(), status=2).stderr.splitlines()) == 1
+
+
+def test_a_report_does_not_follow_a_link_onto_a_photo(run, collection, tmp_path):
+    photo, link = collection.folder.parent / "a.jpg", tmp_path / "out.csv"
+    before = photo.read_bytes()
+    link.symlink_to(photo)
+    assert "names a picture" in run("--csv", link, status=2).stderr
+    assert photo.read_bytes() == before

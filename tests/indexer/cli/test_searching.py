@@ -80,6 +80,11 @@ def test_a_drawing_never_replaces_a_photo(album, run, words):
     assert photo.read_bytes() == before
 
 
+def test_a_drawing_in_a_missing_folder_is_refused_before_the_search(album, run, tmp_path):
+    outcome = run("search", album.paths[CAT], "--picture", tmp_path / "typo" / "why.png")
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+
+
 def test_recall_tells_a_short_shortlist_from_a_full_one(run):
     words = "recall", "-k", 10, "--shortlist", 2, "--shortlist", 36, "--queries", 12, "--json"
     short, full, exact = lines(run(*words))

@@ -1,0 +1,71 @@
+"""Files that commands write. A bad name is refused before any work, and no photo is replaced."""
+
+from __future__ import annotations
+
+import io
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+_MARK = "Drawn by Lookalike"
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+class _OutputFile(click.Path):
+    """A file that can be written, and whose name has one of the suffixes, if any are given."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+        self._suffixes = suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        if self._suffixes and path.suffix.lower() not in self._suffixes:
+            self.fail(f"{path} must end in {' or '.join(self._suffixes)}", param, ctx)
+        if not (path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK))):
+            self.fail(f"{path.parent} is not a folder that can be written to", param, ctx)
+        if objection := self._objection(path):
+            self.fail(f"{path} {objection}: choose another name", param, ctx)
+        return path
+
+    def _objection(self, path: Path) -> str | None:
+        raise NotImplementedError
+
+
+class ReportFile(_OutputFile):
+    """Text, which may replace anything that is not named as a picture."""
+
+    def _objection(self, path: Path) -> str | None:
+        from engine.decode import FORMATS
+
+        suffixes = {Path(name).suffix[1:].lower() for name in (path, os.path.realpath(path))}
+        pictures = " ".join(FORMATS.values()).split()
+        return "names a picture" if suffixes.intersection(pictures) else None
+
+
+class DrawingFile(_OutputFile):
+    """A picture, which may replace only one that `save_drawing` wrote."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(*suffixes or _FORMATS)
+
+    def _objection(self, path: Path) -> str | None:
+        if not (path.is_file() and path.stat().st_size):
+            return None
+        with path.open("rb") as file:
+            return None if _MARK.encode() in file.read(256) else "exists, and is not ours"
+
+
+def save_drawing(pixels: ndarray, path: Path) -> None:
+    from PIL import Image, PngImagePlugin
+
+    text, content = PngImagePlugin.PngInfo(), io.BytesIO()
+    text.add_text("Comment", _MARK)
+    format = _FORMATS[path.suffix.lower()]
+    Image.fromarray(pixels).save(content, format, pnginfo=text, comment=_MARK, quality=90)
+    path.write_bytes(content.getvalue())
