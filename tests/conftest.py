@@ -1,6 +1,7 @@
 """Fixtures that the whole suite shares."""
 
 import io
+import signal
 import types
 from pathlib import Path
 
@@ -21,6 +22,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Run in the background, the tests would pass on to every command that it should ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,16 @@
 """`lookalike serve`."""
 
-import contextlib
 import dataclasses
-import os
 import secrets
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from engine.interpreter import module_command, module_environment
 from indexer.cli._building import exclude_option, folders_argument, methods_option
 from indexer.cli._common import index_option
 
@@ -89,20 +87,19 @@ def _start_watcher(
     from indexer.building import Request
     from indexer.choice import choose_methods
     from store.catalog import Catalog, index_folder
-    from store.lock import IndexBusyError
-    from store.writer import Writer
+    from store.writer import ensure_index
 
     Request(folders, index, methods, exclude)
-    with contextlib.suppress(IndexBusyError), Writer.open(index):
-        pass
+    ensure_index(index)
     with Catalog.open(index).read() as view:
         choose_methods(view.methods(), methods)
     options = [f"--index={index_folder(index)}"]
     options += [f"--method={method}" for method in methods]
     options += [f"--exclude={pattern}" for pattern in exclude]
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "indexer", "watch", *options, "--", *folders],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        module_command("indexer", "watch", *options, "--", *folders),
+        env=module_environment(),
+        stdout=2,  # its reports are progress; standard output holds only our address
         # Out of the terminal's reach, and never under nohup: it ends just when we do.
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
