@@ -1,13 +1,15 @@
 """Work that takes too long for a request: it runs in the background, and its outcome is kept."""
 
+import functools
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from engine.progress import Progress
+
 T = TypeVar("T")
-Report = Callable[[str, int, int], None]
 
 _PATIENCE_SECONDS = 2.0
 _OUTCOMES_KEPT = 4
@@ -28,7 +30,7 @@ class Jobs(Generic[T]):
         self._running: Job[T] | None = None
         self._finished: dict[Hashable, Job[T]] = {}
 
-    def latest(self, key: Hashable, revision: Hashable, work: Callable[[Report], T]) -> Job[T]:
+    def latest(self, key: Hashable, revision: Hashable, work: Callable[[Progress], T]) -> Job[T]:
         """The last job that finished for `key`, or else an unfinished one that shows progress.
 
         One of an older revision is renewed, and returned only if that takes long.
@@ -47,16 +49,16 @@ class Jobs(Generic[T]):
         with self._lock:
             return self._finished.get(key) or Job(revision, progress=running.progress)
 
-    def _run(self, key: Hashable, job: Job[T], work: Callable[[Report], T]) -> None:
+    def _run(self, key: Hashable, job: Job[T], work: Callable[[Progress], T]) -> None:
         def report(stage: str, done: int, total: int) -> None:
             job.progress = stage, done, total
 
         try:
-            finish, value = job.outcome.set_result, work(report)
+            finish = functools.partial(job.outcome.set_result, work(report))
         except Exception as error:
-            finish, value = job.outcome.set_exception, error  # type: ignore[assignment]
+            finish = functools.partial(job.outcome.set_exception, error)
         with self._lock:
-            finish(value)
+            finish()
             self._finished.pop(key, None)
             self._finished = dict([*self._finished.items(), (key, job)][-_OUTCOMES_KEPT:])
             self._running = None

@@ -11,7 +11,7 @@ from werkzeug.routing import Rule
 from engine.metrics import METRICS
 from web.access import policy
 from web.api.arguments import Parameter, Picture
-from web.api.operation import Operation
+from web.api.operation import OPERATIONS, Operation
 from web.replies import Error, json_reply
 
 blueprint = Blueprint("openapi", __name__)
@@ -28,9 +28,9 @@ def document() -> Response:
     routes = [
         (rule, view)
         for rule in current_app.url_map.iter_rules()
-        if hasattr(view := current_app.view_functions[rule.endpoint], "operation")
+        if (view := current_app.view_functions[rule.endpoint]) in OPERATIONS
     ]
-    kinds = {kind for _, view in routes for kind in view.operation.replies.values()} | {Error}
+    kinds = {kind for _, view in routes for kind in OPERATIONS[view].replies.values()} | {Error}
     types = sorted((kind for kind in kinds if not isinstance(kind, str)), key=repr)
     references, components = msgspec.json.schema_components(
         types, ref_template="#/components/schemas/{name}"
@@ -44,8 +44,8 @@ def document() -> Response:
             paths.setdefault(re.sub(r"<int:(\w+)>", r"{\1}", rule.rule), {})[method.lower()] = {
                 "operationId": view.__name__ + suffix,
                 "summary": view.__doc__,
-                **_request(rule, method, view.operation),
-                "responses": _responses(view.operation, schemas),
+                **_request(rule, method, OPERATIONS[view]),
+                "responses": _responses(OPERATIONS[view], schemas),
             }
     return json_reply(
         {

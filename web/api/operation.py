@@ -20,6 +20,9 @@ class Operation:
     replies: dict[int, type | str]  # for each status, a type sent as JSON or else a media type
 
 
+OPERATIONS: dict[View, Operation] = {}
+
+
 def operation(
     *takes: type[msgspec.Struct], gives: type | str, also: dict[int, type] | None = None
 ) -> Callable[[View], View]:
@@ -32,7 +35,7 @@ def operation(
             result = view(**from_path, **read_arguments(declared.parameters))
             return result if isinstance(result, Response) else json_reply(result)
 
-        respond.operation = declared  # type: ignore[attr-defined]
+        OPERATIONS[respond] = declared
         return respond
 
     return decorate
