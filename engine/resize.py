@@ -16,6 +16,11 @@ def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def capped(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+    """The same, but never enlarged."""
+    return fitted(size, min(long_side, max(size)))
+
+
 def resize(pixels: Pixels, long_side: int) -> Pixels:
     """Enlarge or reduce a picture to the given long side."""
     image = Image.fromarray(pixels)

@@ -15,7 +15,7 @@ from engine.arrays import Pixels
 from engine.decode import colour, exif
 from engine.decode.formats import MAX_PIXELS, check_size, format_of, open_image
 from engine.errors import UnreadableImageError
-from engine.resize import WORKING_SIZE, fitted
+from engine.resize import WORKING_SIZE, capped
 
 _BULKY = 16_000_000  # pixels
 
@@ -59,7 +59,7 @@ def decode(
         size = image.size
         check_size(*size, max_pixels)
         # The caller's own image is left as it is.
-        draft = image is not source and image.draft(None, _reduced(size, long_side))
+        draft = image is not source and image.draft(None, capped(size, long_side))
         progressive = image.info.get("progressive")  # its coefficients are held at full size
         reserve(size[0] * size[1] if progressive else image.width * image.height)
         image.load()
@@ -115,10 +115,6 @@ def _from_array(array: np.ndarray) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _reduced(size: tuple[int, int], long_side: int) -> tuple[int, int]:
-    return fitted(size, min(long_side, max(size)))
-
-
 def _finish(
     image: Image.Image,
     size: tuple[int, int],
@@ -126,7 +122,7 @@ def _finish(
     long_side: int,
 ) -> Picture:
     """Turn a loaded image, of which `box` shows an original of `size`, into a picture."""
-    target = _reduced(size, long_side)
+    target = capped(size, long_side)
     small, box = _shrunk(image, target) if _is_bulky(image) else (colour.resizable(image), box)
     if small.size != target:
         small = small.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=3)

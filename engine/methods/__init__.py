@@ -1,4 +1,4 @@
-"""The table of methods. Each is imported on first use, since kernels and models are slow to load."""
+"""The table of methods. Each is imported on first use, as kernels and models are slow to load."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from engine.features.gabor import texture_energies
 from engine.features.region_statistics import GRID, implied_colours, region_features
 from engine.methods.base import Description, Method
 from engine.outline import resample
-from engine.resize import fitted
+from engine.resize import capped
 from engine.segment.multiscale import segment
 from engine.segment.multiscale.weighting import dcs_weights
 from engine.signature import Grid
@@ -46,5 +46,5 @@ class Watershed(Method, frozen=True):
 def reduced(planes: Floats) -> Floats:
     """Planes (n, height, width) at no more than the size at which pictures are segmented."""
     _, height, width = planes.shape
-    size = fitted((width, height), min(SEGMENTATION_SIZE, max(width, height)))
+    size = capped((width, height), SEGMENTATION_SIZE)
     return np.array([Image.fromarray(p).resize(size, Image.Resampling.BILINEAR) for p in planes])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.util
 import json
 import os
@@ -85,8 +86,7 @@ def _digest(folder: Path) -> str:
     for name in (_CONFIG, _WEIGHTS):
         try:
             with open(folder / name, "rb") as file:
-                while block := file.read(1 << 20):
-                    digest.update(block)
+                hashlib.file_digest(file, lambda: digest)
         except OSError as error:
             raise LookalikeError(
                 f"cannot read {folder / name} ({error.strerror}): a model's folder must hold "
