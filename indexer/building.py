@@ -2,26 +2,23 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from engine.errors import BadRequestError, LookalikeError
 from indexer import shortlists
+from indexer.arguments import listed, missing_message, resolve
 from indexer.batch import Batch
 from indexer.choice import choose_methods, parse_method
 from indexer.description import Description
 from indexer.recognition import Recognition
 from indexer.report import Listener, Report
 from indexer.scan import Scope
-from indexer.scopes import choose_scopes, resolve
+from indexer.scopes import choose_scopes
 from indexer.survey import Survey
 from indexer.workers import StartError, Workers, choose_workers
-from store.catalog import index_folder
+from store.catalog import has_index, index_folder
 from store.edit import Edit
-from store.environment import DATA_FILE
 from store.view import AnyPath
 from store.writer import Writer
-
-Item = TypeVar("Item", str, AnyPath)
 
 
 def build(
@@ -63,7 +60,7 @@ class Request:
         self.methods, self.exclude = listed(methods), listed(exclude)
         if self.missing and not self.folders:
             raise LookalikeError(missing_message(self.missing))
-        if not paths and not (index_folder(index) / DATA_FILE).exists():
+        if not paths and not has_index(index):
             raise BadRequestError(f"there is no index in {index_folder(index)}: name a folder")
         for text in self.methods:
             parse_method(text)
@@ -134,13 +131,3 @@ def update(
     Description(batch, workers, report, listener).run(files, recognition, settle)
     shortlists.refresh(writer, final=True)
     return report
-
-
-def missing_message(folders: Sequence[str]) -> str:
-    names = ", ".join(map(repr, folders))
-    return f"no such folder: {names}; nothing was removed. Check the name, or mount its drive"
-
-
-def listed(value: Item | Iterable[Item] | None) -> list[Item]:
-    """Take one name where several may be given."""
-    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value or ())

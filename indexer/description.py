@@ -14,9 +14,9 @@ import numpy as np
 
 from engine.status import FailedFile
 from indexer.batch import COMMIT_SECONDS, Batch
+from indexer.file_list import FileList
 from indexer.recognition import Recognition
 from indexer.report import Listener, Report
-from indexer.survey import FileList
 from indexer.workers import Outcome, Task, Unreadable, Workers
 from store.edit import Edit
 from store.records import Content, Failure, File, Record

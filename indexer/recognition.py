@@ -9,9 +9,10 @@ import numpy as np
 
 from engine.status import is_online
 from indexer.batch import Batch
+from indexer.file_list import FileList
 from indexer.files import digest_at
 from indexer.report import Listener, Report
-from indexer.survey import FileList, Survey
+from indexer.survey import Survey
 from store.edit import Edit
 from store.records import Content, File, Record, beneath
 

@@ -9,14 +9,8 @@ from msgspec.structs import replace
 
 from indexer.scan import Scope, reaches
 from store.edit import Edit
-from store.records import Root, beneath
-from store.view import AnyPath, View
-
-
-def resolve(folder: AnyPath) -> bytes:
-    """An absolute path without links. An empty name, as an unset shell variable gives, stays so."""
-    name = os.fsencode(folder)
-    return name and os.path.realpath(os.path.expanduser(name))
+from store.records import beneath
+from store.view import View
 
 
 def choose_scopes(edit: Edit, folders: Sequence[bytes], exclude: Sequence[str]) -> list[Scope]:
@@ -46,15 +40,15 @@ def scopes_of(view: View, folders: Iterable[bytes]) -> list[Scope]:
     return scopes
 
 
-def _adopt(edit: Edit, folder: bytes) -> Root:
+def _adopt(edit: Edit, folder: bytes) -> None:
     if (place := edit.locate(folder)) and reaches(*place):
-        return place[0]
+        return
     for root in edit.roots():
         with contextlib.suppress(OSError):
             if os.path.samefile(root.path, folder):  # by a new link, mount or spelling
                 edit.update_root(replace(root, path=folder))
-                return root
-    return edit.add_root(folder)
+                return
+    edit.add_root(folder)
 
 
 def _anchored(scope: Scope, text: str) -> list[bytes]:

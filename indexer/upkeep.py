@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from engine.errors import LookalikeError
 from engine.status import is_online
 from indexer import shortlists
+from indexer.arguments import listed, missing_message, resolve
 from indexer.batch import Batch
-from indexer.building import listed, missing_message
 from indexer.scan import Scope
-from indexer.scopes import resolve, scopes_of
+from indexer.scopes import scopes_of
 from store.edit import Edit
 from store.records import Root, beneath
 from store.view import AnyPath, View

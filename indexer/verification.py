@@ -10,7 +10,8 @@ from indexer import shortlists
 from indexer.files import digest_at
 from indexer.report import Listener
 from store.audit import audit
-from store.catalog import Catalog, Record
+from store.catalog import Catalog
+from store.records import Record
 from store.writer import Writer
 
 

@@ -17,7 +17,7 @@ from store.catalog import Catalog
 from store.lock import IndexBusyError
 from store.records import beneath
 from store.view import AnyPath, View
-from store.writer import Writer
+from store.writer import Writer, ensure_index
 
 SETTLE_SECONDS = 1.0  # a file must have been left alone for this long
 _LEAST_REST = 5.0
@@ -42,8 +42,7 @@ def watch(
     by default every five, or less often if scans would take over a twentieth of the time.
     """
     request = Request(folders, index, methods, exclude)
-    with contextlib.suppress(IndexBusyError), Writer.open(index):
-        pass  # a server may be waiting for the index to exist
+    ensure_index(index)  # a server may be waiting for it
     news = _News(listener or Listener())
     with choose_workers(jobs, scheduler, news) as workers:
         _Watcher(request, Catalog.open(index), workers, news, interval).run(

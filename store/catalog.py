@@ -10,26 +10,18 @@ from typing import Self
 import lmdb
 import platformdirs
 
-from store.environment import damaged, environment
-from store.records import Failure, MethodRecord, Record, Root, Snapshot
+from store.environment import DATA_FILE, damaged, environment
 from store.view import View
-
-__all__ = [
-    "Catalog",
-    "Failure",
-    "MethodRecord",
-    "Record",
-    "Root",
-    "Snapshot",
-    "View",
-    "index_folder",
-]
 
 
 def index_folder(path: str | os.PathLike[str] | None = None) -> Path:
     """The given folder, else `$LOOKALIKE_INDEX`, else one in the user's data folder."""
     chosen = path or os.environ.get("LOOKALIKE_INDEX")
     return Path(chosen).expanduser().absolute() if chosen else default_folder()
+
+
+def has_index(folder: str | os.PathLike[str] | None) -> bool:
+    return (index_folder(folder) / DATA_FILE).exists()
 
 
 def default_folder() -> Path:

@@ -111,11 +111,8 @@ class View:
         stored = self.get("paths", keys.name(self.folder_number(root, folder), name))
         return int.from_bytes(stored) if stored else None
 
-    def ids_with(self, digest: bytes) -> list[int]:
-        """The images whose files have this content."""
-        return [record.id for record in self.records_with(digest)]
-
     def records_with(self, digest: bytes) -> Iterator[Record]:
+        """The images whose files have this content."""
         for key, _ in self._scan("digests", keys.digest(digest)):
             if (record := self.record(int.from_bytes(key[-4:]))) and record.digest == digest:
                 yield record

@@ -15,11 +15,11 @@ from typing import Self
 
 import lmdb
 
-from store.catalog import Catalog, default_folder, index_folder
+from store.catalog import Catalog, default_folder, has_index, index_folder
 from store.edit import Edit
-from store.environment import DATA_FILE, create, environment
+from store.environment import create, environment
 from store.errors import LookalikeError
-from store.lock import refuse_network_drive, writer_lock
+from store.lock import IndexBusyError, refuse_network_drive, writer_lock
 from store.records import Snapshot
 
 
@@ -45,7 +45,7 @@ class Writer:
                 private = folder == default_folder()  # it will hold thumbnails
                 folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
                 stack.enter_context(writer_lock(folder))
-                if not (folder / DATA_FILE).exists():
+                if not has_index(folder):
                     create(folder)
             yield (writer := cls(Catalog(folder)))
             writer._environment.pad()
@@ -67,6 +67,12 @@ class Writer:
         """Point readers to new FAISS files, and drop the changes that those reflect."""
         with self.edit() as edit:
             edit.publish(method, snapshot)
+
+
+def ensure_index(folder: str | os.PathLike[str] | None) -> None:
+    """Make an empty index if there is none, unless another writer is at work there."""
+    with contextlib.suppress(IndexBusyError), Writer.open(folder):
+        pass
 
 
 @contextlib.contextmanager

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import os
 import subprocess
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +13,7 @@ import xxhash
 
 from engine.arrays import Bytes
 from engine.errors import LookalikeError
+from engine.interpreter import module_command, module_environment
 from engine.network import SIDE, Tokens
 from engine.network.checkpoint import Checkpoint, require_extra
 
@@ -70,8 +69,8 @@ def _exported(checkpoint: Checkpoint) -> Path:
 
 def _export(model: str, folder: Path, path: Path) -> None:
     process = subprocess.run(
-        [sys.executable, "-P", "-m", "engine.network.export", folder, path],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        module_command("engine.network.export", str(folder), str(path)),
+        env=module_environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -80,11 +80,10 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     from engine.methods import DEFAULT_METHOD, load_method
     from engine.search.scope import choose_method
     from indexer.choice import parse_method
-    from store.catalog import Catalog, index_folder
-    from store.environment import DATA_FILE
+    from store.catalog import Catalog, has_index
 
     name, settings = parse_method(wanted or DEFAULT_METHOD)
-    if (index_folder(index) / DATA_FILE).exists():
+    if has_index(index):
         with Catalog.open(index).read() as view:
             if view.methods() and not wanted:
                 name, _ = choose_method(view, None)

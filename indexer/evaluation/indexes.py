@@ -14,8 +14,7 @@ from indexer.building import build
 from indexer.choice import parse_method
 from indexer.evaluation.protocols import Truth
 from indexer.report import Listener
-from store.catalog import Catalog
-from store.environment import DATA_FILE
+from store.catalog import Catalog, has_index
 
 
 class Indexed(NamedTuple):
@@ -59,7 +58,7 @@ def spelled(name: str, parameters: dict[str, Any]) -> str:
 
 def _exclusions(index: Path, folder: Path) -> list[str]:
     """What an index leaves out of the folder. Refuses an index that holds any other pictures."""
-    if not (index / DATA_FILE).exists():
+    if not has_index(index):
         return []
     with Catalog(index).read() as view:
         roots = view.roots()

@@ -17,9 +17,9 @@ from engine.methods.base import Description
 from engine.network import Tokens, cpu
 from engine.network.checkpoint import Checkpoint
 from engine.outline import pack_outline
-from indexer.files import FileChangedError, digest_of, open_unchanged
+from indexer.files import FileChangedError, open_unchanged
 from indexer.workers.messages import Encode, Outcome, Reserve, Task, Unreadable
-from store.records import Content, MethodRecord
+from store.records import Content, MethodRecord, digest_of
 
 if TYPE_CHECKING:
     from engine.methods.semantic import Semantic

@@ -1,10 +1,10 @@
 """Fresh interpreters. Unlike those of `multiprocessing`, they never run the caller's script."""
 
 import multiprocessing
-import os
 import subprocess
-import sys
 from multiprocessing.connection import Connection
+
+from engine.interpreter import module_command, module_environment
 
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
@@ -12,15 +12,14 @@ _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 def launch(module: str, *arguments: str) -> tuple[subprocess.Popen[bytes], Connection]:
     """Run a module, whose first argument is the descriptor of the connection's other end."""
     ours, theirs = multiprocessing.Pipe()
-    environment = os.environ | {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
-    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    one_thread = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs.fileno()), *arguments],
+            module_command(module, str(theirs.fileno()), *arguments),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            env=environment,
+            env=module_environment() | one_thread,
             process_group=0,  # Ctrl-C is the parent's to handle
         )
     return process, ours

@@ -56,7 +56,7 @@ def test_an_image_is_found_by_id_path_and_content(writer):
     with writer.catalog.read() as view:
         assert view.path(view.record(1)) == b"/photos/" + name
         assert (view.id_at(b"/photos/" + name), view.id_at("/photos/d")) == (1, None)
-        assert view.ids_with(b"one".ljust(16)) == [1, 3]
+        assert [record.id for record in view.records_with(b"one".ljust(16))] == [1, 3]
         ids, signatures = view.signatures("m", [2, -1, 9, 2**32 + 1, 1])
         assert (ids.tolist(), signatures) == ([2, 1], [b"two", b"one"])
         assert [ids.tolist() for ids, _ in view.signature_blocks("m", 2)] == [[1, 2], [3]]
@@ -70,7 +70,7 @@ def test_ids_survive_edits_and_are_never_reused(writer):
         edit.remove(put(edit, b"b"))
         assert (put(edit, b"a", b"new"), put(edit, b"b")) == (1, 3)
     with writer.catalog.read() as view:
-        assert (view.ids_with(b"old".ljust(16)), audit(view)) == ([], [])
+        assert (list(view.records_with(b"old".ljust(16))), audit(view)) == ([], [])
 
 
 def test_a_failed_edit_and_an_empty_one_leave_no_trace(writer):
