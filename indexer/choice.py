@@ -34,7 +34,7 @@ def choose_methods(
         known = chosen[name].parameters if name in chosen else {}
         if name in chosen and not settings:
             continue
-        method = load_method(name, _overridden(known, settings)).pinned()
+        method = load_method(name, overridden(known, settings)).pinned()
         parameters = msgspec.to_builtins(method)
         if name not in chosen:
             chosen[name] = MethodRecord(method.version, parameters)
@@ -46,7 +46,7 @@ def choose_methods(
     return chosen
 
 
-def _overridden(known: Mapping[str, Any], settings: Mapping[str, str]) -> dict[str, Any]:
+def overridden(known: Mapping[str, Any], settings: Mapping[str, str]) -> dict[str, Any]:
     """A revision belongs to one model, so naming another leaves it open."""
     parameters = {**known, **settings}
     if parameters.get("model") != known.get("model") and "revision" not in settings:

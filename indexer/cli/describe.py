@@ -79,7 +79,7 @@ def command(
 def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     from engine.methods import DEFAULT_METHOD, load_method
     from engine.search.scope import choose_method
-    from indexer.choice import parse_method
+    from indexer.choice import overridden, parse_method
     from store.catalog import Catalog, has_index
 
     name, settings = parse_method(wanted or DEFAULT_METHOD)
@@ -88,5 +88,5 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
             if view.methods() and not wanted:
                 name, _ = choose_method(view, None)
             if record := view.methods().get(name):
-                settings = record.parameters | settings
+                settings = overridden(record.parameters, settings)
     return name, load_method(name, settings)

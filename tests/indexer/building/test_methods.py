@@ -3,6 +3,7 @@ import pytest
 import indexer
 from engine.errors import BadRequestError, LookalikeError
 from engine.status import status
+from indexer.cli import describe
 from store.records import MethodRecord
 from store.writer import Writer
 
@@ -24,6 +25,14 @@ def test_a_method_is_added_kept_with_its_parameters_and_replaced(archive, decode
         archive.build(methods="sieve:scale=6")
     indexer.forget(index=archive.index, methods="sieve")
     assert archive.counts(methods="sieve:scale=6") == {"updated": 4}
+
+
+@pytest.mark.parametrize(("wanted", "revision"), [("semantic", "abc"), ("semantic:model=b", "")])
+def test_describe_keeps_a_revision_only_for_the_indexed_model(archive, wanted, revision):
+    with Writer.open(archive.index) as writer, writer.edit() as edit:
+        edit.add_method("semantic", MethodRecord(1, {"model": "a", "revision": "abc"}))
+    _, method = describe._method(archive.index, wanted)
+    assert method.revision == revision
 
 
 def test_signatures_of_another_version_are_not_mixed_in(archive):
