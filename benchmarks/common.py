@@ -1,10 +1,13 @@
-"""What the benchmark scripts share: where the data is, a stopwatch, and the table of targets."""
+"""What the benchmark scripts share: where the data is, the measures, and the table of targets."""
 
+import gc
 import os
+import resource
 import statistics
 import tempfile
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -30,9 +33,25 @@ def seconds(job: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(times)
 
 
-def own_memory() -> int:
-    """The bytes that this process holds, not counting mapped files."""
-    memory = psutil.Process().memory_info()
+def cpu_clock() -> float:
+    """Seconds of work by this process and by those of its children that have ended."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def workers_cpu_clock(pid: int | None = None) -> float:
+    """Seconds of work by the running children of a process, by default this one."""
+    return sum(sum(worker.cpu_times()[:2]) for worker in psutil.Process(pid).children())
+
+
+def cpu_seconds(job: Callable[[], object], repeats: int = 1) -> float:
+    """The least processor time of a job, with that of the commands which it runs."""
+    return min(timeit.repeat(job, gc.enable, cpu_clock, repeats, number=1))
+
+
+def own_memory(pid: int | None = None) -> int:
+    """The bytes that a process holds, by default this one, not counting mapped files."""
+    memory = psutil.Process(pid).memory_info()
     return memory.rss - memory.shared
 
 

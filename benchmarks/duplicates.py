@@ -3,9 +3,9 @@
 python -m benchmarks.duplicates [wang] [holidays] [coco] [caltech]
 """
 
+import functools
 import itertools
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from PIL import Image
 import engine
 import indexer
 from benchmarks import edits
-from benchmarks.common import DATA, WORK, photos, report
+from benchmarks.common import DATA, WORK, cpu_seconds, photos, report
 from engine import copies
 from store.catalog import Catalog
 
@@ -78,9 +78,9 @@ def growth() -> None:
         copies.groups(view, ids[:200])  # loads the kernels
         costs = []
         for part in (ids[: len(ids) // 4], ids):
-            start = time.process_time()
-            copies.groups(view, part)
-            costs.append((time.process_time() - start) / len(part) * 1000)
+            costs.append(
+                cpu_seconds(functools.partial(copies.groups, view, part)) / len(part) * 1e3
+            )
             report(f"CPU ms an image, among {len(part):,}", costs[-1])
     report("time for each image, at four times the images", costs[1] / costs[0], at_most=1.5)
 

@@ -11,17 +11,16 @@ import shutil
 import subprocess
 import sys
 import time
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import psutil
 from PIL import Image
-from skimage import morphology, segmentation
+from skimage import segmentation
 
 import indexer
-from benchmarks.common import DATA, WORK, photos, report
+from benchmarks.baselines import m_sieve
+from benchmarks.common import DATA, WORK, cpu_seconds, own_memory, photos, report, workers_cpu_clock
 from engine.decode import decode
 from engine.resize import WORKING_SIZE, fitted
 from store.records import Content, File, MethodRecord
@@ -32,12 +31,7 @@ HERE = WORK / "indexing"
 
 def cpu_time() -> float:
     """Seconds of work by this process and its workers, whatever else the machine is doing."""
-    workers = psutil.Process().children()
-    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
-
-
-def cpu_seconds(job: Callable[[], object], repeats: int = 1) -> float:
-    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=repeats))
+    return time.process_time() + workers_cpu_clock()
 
 
 class Stopwatch(indexer.Listener):
@@ -96,13 +90,6 @@ def against(method: str, name: str, rival: Callable[..., object], step: int, mos
         at_most=most,
         beside=beside,
     )
-
-
-def m_sieve(pixels: np.ndarray) -> np.ndarray:
-    grey = np.array(Image.fromarray(pixels).convert("L"))
-    for scale in range(1, 11):
-        grey = morphology.area_closing(morphology.area_opening(grey, scale + 1), scale + 1)
-    return grey
 
 
 def large() -> None:
@@ -198,18 +185,17 @@ def walk(folder: str | Path) -> None:
 def peak_memory(folder: Path, index: Path) -> int:
     """The most memory that a build's own process holds, not counting mapped files."""
     command = [sys.executable, "-m", "indexer", "build", folder, "--index", index]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:
-        memory = process.memory_info()
-        peak = max(peak, memory.rss - memory.shared)
+        peak = max(peak, own_memory(process.pid))
         time.sleep(0.005)
     assert process.returncode == 0
     return peak
 
 
 def writer() -> None:
-    """The catalog alone, with signatures and outlines of the size of `appearance`'s."""
+    """Records of the size of `appearance`'s. `benchmarks.scale` adds the shortlist's files."""
     index, count, rng = fresh("index"), 100_000, np.random.default_rng(0)
     regions = {"appearance": (rng.bytes(1300), rng.bytes(350))}
     start = time.perf_counter()
@@ -223,7 +209,7 @@ def writer() -> None:
                     name = b"2020/trip %d/IMG_%06d.jpg" % (number // 200, number)
                     content = Content(rng.bytes(16), 4000, 3000, "jpeg", None, b"", regions)
                     edit.put(File(root.id, name, 3_000_000, time.time_ns()), content)
-    report("writer alone, images a second", count / (time.perf_counter() - start), at_least=5000)
+    report("catalog alone, images a second", count / (time.perf_counter() - start), at_least=5000)
     size = (index / "data.mdb").stat().st_blocks * 512 / count
     report("  bytes of catalog for each, without thumbnails", size, beside="1,650 are regions")
 

@@ -9,21 +9,18 @@ import functools
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import click
-import numpy as np
 from matplotlib.figure import Figure
-from scipy.spatial.distance import cdist
 
+import engine
 import indexer
-from benchmarks.common import DATA, WORK, report
-from engine.methods import load_method
+from benchmarks.baselines import Emd2Loop
+from benchmarks.common import DATA, WORK, cpu_seconds, report
 from indexer.evaluation.experiment import Experiment
 from indexer.evaluation.plots import draw_curves
 from indexer.evaluation.results import Run
-from store.catalog import Catalog
 
 WANG = DATA / "wang"
 INDEX = WORK / "papers"
@@ -90,13 +87,6 @@ def plot(results: dict[str, list[Run]], file: Path) -> None:
     figure.savefig(file, dpi=90)
 
 
-def cpu_seconds(job: Callable[[], object]) -> float:
-    """The processor time of a job, with that of the processes which it runs."""
-    before = sum(os.times()[:4])
-    job()
-    return sum(os.times()[:4]) - before
-
-
 def time_eval() -> None:
     """The whole command, start-up included, once `appearance` is indexed."""
     print("\nThe time of eval")
@@ -119,21 +109,11 @@ def time_eval() -> None:
     report("eval with full mAP: seconds", cpu_seconds(run))
 
 
-def emd2_loop_seconds(index: Path, every: int = 50) -> float:
+def emd2_loop_seconds(index: Path) -> float:
     """The time to compare every image with every image, scaled up from a sample of the queries."""
-    import ot
-
-    with Catalog(index).read() as view:
-        _, packed = view.signatures("appearance", view.described("appearance"))
-    batch = load_method("appearance").grid.unpack(packed)
-    regions = [(np.array(batch[i].weights), batch[i].features) for i in range(len(batch))]
-
-    def loop() -> None:
-        for weights, features in regions[::every]:
-            for other_weights, other_features in regions:
-                ot.emd2(weights, other_weights, cdist(features, other_features))
-
-    return cpu_seconds(loop) * len(regions) / len(regions[::every])
+    loop = Emd2Loop(engine.open_collection(index), "appearance")
+    taken = cpu_seconds(lambda: [loop.distances(query) for query in loop.queries])
+    return taken * len(loop.ids) / len(loop.queries)
 
 
 @click.command(help=__doc__)

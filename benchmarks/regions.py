@@ -14,14 +14,13 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
 from skimage.segmentation import felzenszwalb
 
 import engine
 import indexer
-from benchmarks.common import DATA, photos, report
-from benchmarks.indexing import m_sieve
-from benchmarks.papers import INDEX, WANG, cpu_seconds
+from benchmarks.baselines import exact_top_20, m_sieve
+from benchmarks.common import DATA, cpu_seconds, photos, report
+from benchmarks.papers import INDEX, WANG
 from engine.arrays import Doubles, Labels, Pixels
 from engine.decode import decode
 from engine.methods import load_method
@@ -113,38 +112,8 @@ def time_both_methods() -> None:
 
 
 def time_top_20() -> None:
-    import ot
-
     indexer.build(WANG, INDEX, methods="watershed")
-    collection = engine.open_collection(INDEX)
-    described = (
-        (image.id, collection.describe(image.id, "watershed"))
-        for image in collection.browse(limit=1000)
-    )
-    regions = {id: (np.array(r.weights), np.array(r.features)) for id, r in described}
-
-    def search(query: int) -> list[int]:
-        answer = collection.search(query, k=20, method="watershed", exact=True)
-        return [result.id for result in answer.results]
-
-    @functools.cache  # so that checking the results costs no second loop
-    def distance(query: int, other: int) -> float:
-        (supply, sources), (demand, sinks) = regions[query], regions[other]
-        return ot.emd2(supply, demand, cdist(sources, sinks))
-
-    def loop(query: int) -> list[int]:
-        return sorted(regions, key=functools.partial(distance, query))[:20]
-
-    queries = list(regions)[::50]
-    theirs = cpu_seconds(lambda: [loop(query) for query in queries]) / len(queries)
-    ours = time_each(search, queries)
-    assert all(search(query) == loop(query) for query in queries)
-    report(
-        "watershed's exact top 20 of 1,000: times as fast as ot.emd2",
-        theirs / ours,
-        at_least=15,
-        beside=f"{ours * 1e3:.0f} ms against {theirs * 1e3:.0f} ms, with the same results",
-    )
+    exact_top_20(engine.open_collection(INDEX), "watershed", at_least=15, stopwatch=cpu_seconds)
 
 
 def time_compiling() -> None:

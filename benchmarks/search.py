@@ -10,48 +10,11 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-import numpy as np
-from scipy.spatial.distance import cdist
-
 import engine
 from benchmarks import edits
+from benchmarks.baselines import exact_top_20
 from benchmarks.common import photos, report, seconds
 from benchmarks.quality import index_of
-from engine.collection import Collection
-
-
-def exact_top_20(collection: Collection, method: str, at_least: float) -> None:
-    """Against `ot.emd2` on signatures that are in memory already."""
-    import ot
-
-    described = (
-        (it.id, collection.describe(it.id, method)) for it in collection.browse(limit=1000)
-    )
-    regions = {id: (np.array(it.weights), np.array(it.features)) for id, it in described}
-    found: dict[str, list[list[int]]] = {"ours": [], "theirs": []}
-
-    def search(query: int) -> None:
-        answer = collection.search(query, k=20, method=method, exact=True)
-        found["ours"].append([result.id for result in answer.results])
-
-    def loop(query: int) -> None:
-        supply, sources = regions[query]
-        distances = {
-            id: ot.emd2(supply, demand, cdist(sources, sinks))
-            for id, (demand, sinks) in regions.items()
-        }
-        found["theirs"].append(sorted(distances, key=distances.__getitem__)[:20])
-
-    collection.warm_up()
-    queries = list(regions)[::50]
-    ours, theirs = (
-        statistics.mean(seconds(functools.partial(job, query)) for query in queries)
-        for job in (search, loop)
-    )
-    assert found["ours"] == found["theirs"]
-    beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.0f} ms, with the same results"
-    what = f"{method}: exact top 20 of 1,000, times as fast as ot.emd2"
-    report(what, theirs / ours, at_least=at_least, beside=beside)
 
 
 def command_seconds(words: Sequence[object], repeats: int = 7) -> float:

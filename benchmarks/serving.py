@@ -27,7 +27,7 @@ import psutil
 
 import engine
 import indexer
-from benchmarks.common import DATA, WORK, photos, report, seconds
+from benchmarks.common import DATA, WORK, own_memory, photos, report, seconds, workers_cpu_clock
 from benchmarks.servers import Server, gunicorn
 
 INDEX = WORK / "serving"
@@ -66,10 +66,6 @@ def succeeded(content: bytes) -> bool:
     return content[9:12] == b"200"
 
 
-def workers(server: Server) -> list[psutil.Process]:
-    return psutil.Process(server.pid).children()
-
-
 def load(server: Server, ids: Sequence[int], clients: int, duration: float) -> list[Reply]:
     """Each client searches again as soon as it has its answer."""
     end = time.perf_counter() + duration
@@ -88,10 +84,6 @@ def load(server: Server, ids: Sequence[int], clients: int, duration: float) -> l
         return list(itertools.chain(*pool.map(list, map(client, range(clients)))))
 
 
-def cpu_seconds(server: Server) -> float:
-    return sum(sum(worker.cpu_times()[:2]) for worker in workers(server))
-
-
 def overhead(ids: Sequence[int], turn: int = 25) -> None:
     """The same searches are made in this process and over HTTP, in turns."""
     collection = engine.open_collection(INDEX)
@@ -101,14 +93,14 @@ def overhead(ids: Sequence[int], turn: int = 25) -> None:
         load(server, ids, 2, 2)
         for name, queries, request in [("id", ids, by_id), ("upload", unindexed, by_upload)]:
             direct, served = [], []
-            added_cpu = -cpu_seconds(server)
+            added_cpu = -workers_cpu_clock(server.pid)
             for start in range(0, len(queries), turn):
                 some = queries[start : start + turn]
                 before = time.process_time()
                 direct += [seconds(partial(collection.search, query)) for query in some]
                 added_cpu -= time.process_time() - before
                 served += [seconds(partial(exchange, server, request(query))) for query in some]
-            added_cpu += cpu_seconds(server)
+            added_cpu += workers_cpu_clock(server.pid)
             assert succeeded(exchange(server, request(queries[0])))
             own, whole = 1000 * statistics.median(direct), 1000 * statistics.median(served)
             title, medians = f"search by {name}", f"engine {own:.2f} ms, over HTTP {whole:.2f} ms"
@@ -177,8 +169,8 @@ def soak(ids: Sequence[int], duration: float) -> None:
     with gunicorn(index, "--workers=2", "--preload") as server, building(index) as build:
         for _ in range(4):
             replies += load(server, ids, CLIENTS, duration / 4)
-            usage = [worker.memory_info() for worker in workers(server)]
-            megabytes.append(sum(each.rss - each.shared for each in usage) / 1e6)
+            workers = psutil.Process(server.pid).children()
+            megabytes.append(sum(own_memory(worker.pid) for worker in workers) / 1e6)
         assert build.is_alive(), "the build ended before the load did"
     added = engine.open_collection(index).status().images - before
     answered = [reply for reply in replies if succeeded(reply.content)]
