@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -14,6 +13,7 @@ import requests
 from click.testing import CliRunner
 
 from indexer.cli import main
+from tests.waiting import is_running, wait_for
 
 
 @contextlib.contextmanager
@@ -27,32 +27,18 @@ def serving(*arguments):
                 process.kill()
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL], ids=str)
 def test_it_builds_watches_and_leaves_nothing_behind(own_photos, uploads, tmp_path, ending):
     with serving(own_photos, "--index", tmp_path / "index", "--method=sieve") as (process, url):
         assert url.startswith("http://127.0.0.1:")
-        eventually(lambda: requests.get(f"{url}api/status").json()["coverage"] == {"sieve": 4})
+        wait_for(lambda: requests.get(f"{url}api/status").json()["coverage"] == {"sieve": 4})
         if ending == signal.SIGINT:
             shutil.copy2(uploads / "brick.png", own_photos)
-            eventually(lambda: requests.get(f"{url}api/images/5/similar").ok)
+            wait_for(lambda: requests.get(f"{url}api/images/5/similar").ok)
         family = [process, *process.children(recursive=True)]
         assert len(family) >= 4  # two workers and the watcher
         process.send_signal(ending)
-        eventually(lambda: all(map(has_ended, family)))
+        wait_for(lambda: not any(map(is_running, family)))
 
 
 def test_listening_beyond_loopback_makes_a_token(index, monkeypatch):

@@ -8,14 +8,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import traceback
 from concurrent.futures import Future
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
-import psutil
 import pytest
 from PIL import Image
 
@@ -155,20 +153,6 @@ class Archive:
         )
         self.started.append(process)
         return process
-
-    @staticmethod
-    def is_running(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-        return False
-
-    @staticmethod
-    def wait_for(condition, seconds=60):
-        deadline = time.monotonic() + seconds
-        while not (result := condition()):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        return result
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import engine
 import indexer
 from engine.errors import LookalikeError
 from engine.status import status
+from tests.waiting import is_running, wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process.*fork:DeprecationWarning")
 
@@ -125,9 +126,7 @@ def test_a_stopped_command_leaves_no_worker_and_keeps_its_work(archive, decoded,
     archive.write("z.png", archive.picture(0, side=9))  # the last file, on which the build stalls
     command = ["-m", "indexer", "build", archive.root, "--method", "hsv", "--jobs", 2]
     build = archive.start(*command, path=slow)
-    archive.wait_for(
-        lambda: (archive.index / "data.mdb").exists() and status(archive.index).images == 40
-    )
+    wait_for(lambda: (archive.index / "data.mdb").exists() and status(archive.index).images == 40)
     with pytest.raises(LookalikeError, match=f"process {build.pid} .* is writing"):
         archive.build()
 
@@ -135,6 +134,6 @@ def test_a_stopped_command_leaves_no_worker_and_keeps_its_work(archive, decoded,
     build.send_signal(stop)
     errors = build.communicate(timeout=30)[1]
     assert ("interrupted" in errors, "Traceback" in errors) == (stop == signal.SIGINT, False)
-    archive.wait_for(lambda: not any(map(archive.is_running, workers)), seconds=10)
+    wait_for(lambda: not any(map(is_running, workers)), seconds=10)
     assert (len(workers), status(archive.index).building) == (2, None)
     assert (archive.counts(), decoded) == ({"added": 1, "unchanged": 40}, ["z.png"])

@@ -9,6 +9,7 @@ import pytest
 
 import indexer
 from engine.status import status
+from tests.waiting import is_running, wait_for
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def watch(archive):
     def start(**options):
         options |= {"methods": "hsv", "jobs": 1, "stop": stop, "listener": Recorder()}
         running.append(threads.submit(indexer.watch, archive.root, archive.index, **options))
-        archive.wait_for(lambda: reports or running[0].done())
+        wait_for(lambda: reports or running[0].done())
         return reports
 
     running = []
@@ -42,11 +43,11 @@ def test_notices_are_followed_and_a_copy_is_waited_for(archive, watch):
         for start in range(0, len(content), 100):
             file.write(content[start : start + 100])
             time.sleep(0.08)
-    archive.wait_for(lambda: archive.ids() == {"renamed/000.png": 1, "slow.png": 3})
+    wait_for(lambda: archive.ids() == {"renamed/000.png": 1, "slow.png": 3})
     assert [failure for report in reports for failure in report.failed] == []
 
     archive.write(odd := os.fsdecode(b"caf\xe9.png"), 6)
-    archive.wait_for(lambda: odd in archive.ids())
+    wait_for(lambda: odd in archive.ids())
 
 
 def test_a_drive_that_sends_no_notices_is_rescanned(archive, watch, monkeypatch):
@@ -61,7 +62,7 @@ def test_a_drive_that_sends_no_notices_is_rescanned(archive, watch, monkeypatch)
     time.sleep(0.7)
     assert len(archive.ids()) == 1
     archive.write("back.png", 0)
-    archive.wait_for(lambda: archive.ids() == {"back.png": 1})
+    wait_for(lambda: archive.ids() == {"back.png": 1})
 
 
 def test_watch_and_its_workers_end_with_their_parent(archive):
@@ -72,8 +73,8 @@ def test_watch_and_its_workers_end_with_their_parent(archive):
         f"subprocess.run([sys.executable, *{command}])"
     )
     parent = psutil.Process(archive.start("-c", script).pid)
-    archive.wait_for(lambda: (archive.index / "data.mdb").exists() and status(archive.index).images)
+    wait_for(lambda: (archive.index / "data.mdb").exists() and status(archive.index).images)
     family = parent.children(recursive=True)
     assert len(family) == 2
     parent.kill()
-    archive.wait_for(lambda: not any(map(archive.is_running, family)))
+    wait_for(lambda: not any(map(is_running, family)))
