@@ -1,10 +1,14 @@
 """What a build tells its caller, while it runs and when it ends."""
 
+from __future__ import annotations
+
 import logging
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from engine.status import FailedFile
+if TYPE_CHECKING:  # it would bring NumPy and LMDB into `--help`
+    from engine.status import FailedFile
 
 _log = logging.getLogger("lookalike")
 
