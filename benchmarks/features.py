@@ -157,7 +157,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", default=list(METHODS))
-    parser.add_argument("--sizes", type=int, nargs="+", default=[300, 3000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[150, 1500])
     parser.add_argument("--commands", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     imports = command_seconds(["-c", "import ot, numba, faiss"], 3)

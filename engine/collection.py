@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,6 +15,7 @@ from engine.arrays import Doubles, Ids, Pixels
 from engine.decode import ImageSource, decode
 from engine.errors import BadRequestError
 from engine.metrics import load_metric
+from engine.progress import Progress
 from engine.search.answer import Answer, Image, Regions, Result, image_of
 from engine.search.clock import Clock
 from engine.search.drawing import side_by_side, stacked
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from engine.copies import Known
 
 Examples: TypeAlias = Example | Sequence[Example]
-Progress: TypeAlias = Callable[[str, int, int], object]  # a stage, how much is done, and of what
 
 
 class Collection:
@@ -65,8 +65,8 @@ class Collection:
     def shortlist(self, image: Example | None = None, **options: Any) -> list[int]:
         """The first stage alone: the ids that a search would rank, likeliest first."""
         parsed = Options.parse(options)
-        for name in ("k", "offset", "expand", "max_distance", "fold", "explain", "suggest"):
-            if getattr(parsed, name) != getattr(Options(), name):
+        for name in ("expand", "max_distance", "fold", "explain", "suggest"):
+            if getattr(parsed, name) is not getattr(Options(), name):
                 raise BadRequestError(f"{name} has no effect on a shortlist: pass it to rerank")
         with self._search(parsed, image) as search:
             return search.candidates()
@@ -80,10 +80,9 @@ class Collection:
         unlike: Examples = (),
         **options: Any,
     ) -> Answer:
-        """The second stage alone: an exact search among the caller's ids."""
+        """The second stage alone: an exact search among the ids, or the first `shortlist`."""
         parsed = Options.parse(options)
-        parsed.refuse("rerank", ["shortlist"])
-        with self._search(parsed, image, like, unlike, list(ids)) as search:
+        with self._search(parsed, image, like, unlike, list(ids)[: parsed.shortlist]) as search:
             return search.answer()
 
     def explanation_picture(self, image: Example, id: int, **options: Any) -> Pixels:
@@ -147,6 +146,11 @@ class Collection:
         """Changes whenever the index does."""
         with self._catalog.read() as view:
             return view.index_id, view.revision
+
+    def roots(self) -> list[str]:
+        """The indexed folders. Unlike `status`, this touches none of them."""
+        with self._catalog.read() as view:
+            return [os.fsdecode(root.path) for root in view.roots()]
 
     def status(self) -> Status:
         return status(self.folder)

@@ -38,7 +38,8 @@ class Source:
         if method.version != record.version:
             raise LookalikeError(
                 f"the index holds version {record.version} of method {name}, and this program has "
-                f"version {method.version}: run `lookalike build`"
+                f"version {method.version}: run `lookalike forget --method {name}`, and build "
+                f"with `--method {name}` again"
             )
         return Source(view, name, method, space)
 

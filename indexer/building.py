@@ -58,6 +58,8 @@ class Request:
         self.folders = [path for path in paths if os.path.isdir(path)]
         self.missing = [os.fsdecode(path) for path in paths if path not in self.folders]
         self.methods, self.exclude = listed(methods), listed(exclude)
+        if files := [name for name in self.missing if os.path.isfile(name)]:
+            raise BadRequestError(f"{files[0]!r} is a file: name the folder that holds it")
         if self.missing and not self.folders:
             raise LookalikeError(missing_message(self.missing))
         if not paths and not has_index(index):

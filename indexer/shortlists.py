@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from store.catalog import View
 from store.snapshots import Draft, Files, sweep
+from store.view import View
 from store.writer import Writer
 
 _CHANGES = 2000  # that every search can afford to look through

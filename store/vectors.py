@@ -5,7 +5,7 @@ import struct
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Self, cast
+from typing import IO, Self
 
 import faiss
 import numpy as np
@@ -40,7 +40,7 @@ class VectorIndex:
         """Use the bytes of a FAISS file, without copying them."""
         self._content = content
         reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(content), content.size)
-        self.index = cast(faiss.IndexIVF, faiss.read_index(reader))
+        self.index = faiss.read_index(reader)
 
     @classmethod
     def trained(cls, sample: Codes, expected: int) -> Self:
@@ -135,7 +135,7 @@ def _empty(centres: Vectors) -> faiss.IndexIVF:
 
 
 def _entries(index: faiss.IndexIVF, number: int) -> Entries:
-    lists = cast(faiss.InvertedLists, index.invlists)
+    lists = index.invlists
     if not (size := lists.list_size(number)):
         return np.empty((0, index.code_size), np.uint8), np.empty(0, np.int64)
     codes = faiss.rev_swig_ptr(lists.get_codes(number), size * index.code_size)

@@ -35,12 +35,12 @@ def groups(
     return sorted(found, key=lambda group: (-len(group), group[0].path))
 
 
-def fold(view: View, ids: Sequence[int]) -> dict[int, int]:
+def fold(view: View, ids: Sequence[int], progress: Progress | None = None) -> dict[int, int]:
     """Map each of the ids that is a copy of an earlier one to the first of its group."""
-    held = holdings(view, ids, None)
+    held = holdings(view, ids, progress)
     return {
         record.id: first.id
-        for holding, leader in zip(held, _leaders(held, None), strict=True)
+        for holding, leader in zip(held, _leaders(held, progress), strict=True)
         for record in holding.records
         if record != (first := held[leader].records[0])
     }
@@ -57,11 +57,11 @@ def holdings(view: View, ids: Iterable[int], progress: Progress | None) -> list[
     ]
 
 
-def worth(holding: Holding) -> tuple[float, int, bytes]:
-    """Sorts the best first: the most pixels, not counting a border, then the largest file."""
-    record = holding.records[0]
-    pixels = record.width * record.height * holding.specimen.picture_share
-    return -pixels, -record.size, record.digest
+def worth(holding: Holding) -> tuple[float, bool, bool, int, bytes]:
+    """Sorts the best first: by pixels inside any border, then colour, EXIF and file size."""
+    record, specimen = holding.records[0], holding.specimen
+    pixels = record.width * record.height * specimen.picture_share
+    return -pixels, not specimen.coloured, not record.taken, -record.size, record.digest
 
 
 def seniority(record: Record) -> tuple[int, int, bytes]:

@@ -1,29 +1,32 @@
 """Pictures of regions, and of what matched what."""
 
 import colorsys
+import os
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from engine.arrays import Floats, Labels, Pixels
+from engine.errors import BadRequestError
 from engine.outline import resample
 from engine.search.answer import Box, Result
 
-_HEIGHT, _WIDEST, _GAP = 384, 1024, 12
+_HEIGHT, _WIDEST, _GAP, _CAPTION = 384, 1024, 12, 28
 _TINT = 0.45
 _SHADE = 0.3  # how bright a region that matched nothing stays
 
 
 def overlay(pixels: Pixels, labels: Labels) -> Pixels:
-    """A picture with each region tinted and outlined."""
+    """A picture with each region tinted, outlined and numbered."""
     labels = _smoothed(labels, *pixels.shape[:2])
     return _painted(pixels, labels, _hues(labels.max() + 1), np.ones(labels.max() + 1, bool))
 
 
 def side_by_side(query: Pixels, found: Pixels, result: Result) -> Pixels:
     """The query beside an explained result. Partners share a tint, and a box frames the part."""
-    assert result.explanation
+    if not result.explanation:
+        raise BadRequestError("only explained results can be drawn: search with explain=True")
     query_labels = result.explanation.query_outline.array()
     found_labels = result.explanation.result_outline.array()
     flow = np.zeros((256, 256))
@@ -40,20 +43,27 @@ def side_by_side(query: Pixels, found: Pixels, result: Result) -> Pixels:
         panels.append(_painted(pixels, _smoothed(labels, *pixels.shape[:2]), hues, matched))
     if result.box:
         panels[1] = _framed(panels[1], result.box, result.width)
-    canvas = Image.new("RGB", (sum(it.shape[1] for it in panels) + _GAP, _HEIGHT), "white")
-    canvas.paste(Image.fromarray(panels[0]))
-    canvas.paste(Image.fromarray(panels[1]), (panels[0].shape[1] + _GAP, 0))
+    canvas = Image.new(
+        "RGB", (sum(it.shape[1] for it in panels) + _GAP, _HEIGHT + _CAPTION), "white"
+    )
+    canvas.paste(Image.fromarray(panels[0]), (0, _CAPTION))
+    canvas.paste(Image.fromarray(panels[1]), (panels[0].shape[1] + _GAP, _CAPTION))
+    name = ascii(os.path.basename(result.path))[1:-1]  # the built-in font has few letters
+    caption = f"distance {result.distance:.4f}    id {result.id}    {name}"
+    ImageDraw.Draw(canvas).text((4, 4), caption, "black", font_size=16)
     return np.array(canvas)
 
 
 def stacked(pictures: Sequence[Pixels]) -> Pixels:
     """Pictures one under the other, on white."""
-    width = max((picture.shape[1] for picture in pictures), default=1)
+    if not pictures:
+        raise BadRequestError("there is no result to draw")
+    width = max(picture.shape[1] for picture in pictures)
     rows = [
         np.pad(picture, ((_GAP, 0), (0, width - picture.shape[1]), (0, 0)), constant_values=255)
         for picture in pictures
     ]
-    return np.vstack(rows)[_GAP:] if rows else np.full((1, 1, 3), 255, np.uint8)
+    return np.vstack(rows)[_GAP:]
 
 
 def _hues(count: int) -> Floats:
@@ -85,7 +95,26 @@ def _painted(pixels: Pixels, labels: Labels, hues: Floats, matched: np.ndarray) 
     painted = np.where(lit, (1 - _TINT) * pixels + _TINT * hues[labels], _SHADE * pixels)
     painted[1:][labels[1:] != labels[:-1]] = 255
     painted[:, 1:][labels[:, 1:] != labels[:, :-1]] = 255
-    return painted.astype(np.uint8)
+    return _numbered(painted.astype(np.uint8), labels, matched)
+
+
+def _numbered(pixels: Pixels, labels: Labels, wanted: np.ndarray) -> Pixels:
+    """Write each region's number where it is thickest, if there is room."""
+    from scipy import ndimage  # slow to import, and no search needs it
+
+    inner = ndimage.minimum_filter(labels, 3) == ndimage.maximum_filter(labels, 3)
+    depth = ndimage.distance_transform_edt(np.pad(inner, 1))[1:-1, 1:-1]
+    numbers = [number for number in np.unique(labels).tolist() if wanted[number]]
+    image = Image.fromarray(pixels)
+    pen, size = ImageDraw.Draw(image), max(12, max(labels.shape) // 40)
+    for number, (y, x) in zip(
+        numbers, ndimage.maximum_position(depth, labels, numbers), strict=True
+    ):
+        if depth[y, x] >= 2:
+            pen.text(
+                (x, y), str(number), anchor="mm", font_size=size, stroke_width=2, stroke_fill=0
+            )
+    return np.array(image)
 
 
 def _framed(pixels: Pixels, box: Box, full_width: int) -> Pixels:

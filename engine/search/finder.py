@@ -1,8 +1,9 @@
 """Finds the images nearest to a query: through the shortlist, or else among all of them."""
 
+import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,23 +34,29 @@ class Finder:
         if self.shortlist is None:
             return nearest(query, self.metric, self._read(self.allowed), count, cutoff)
         parts = []
-        for block in self._blocks(query, self.shortlist, self.block_size):
+        for block in self._blocks(query, self.shortlist):
             parts.append(nearest(query, self.metric, self._read(np.sort(block)), count, cutoff))
             count -= len(parts[-1].ids)
             if not count or not len(parts[-1].ids):  # later blocks lie still further away
                 break
         return Ranking.join(parts)
 
+    def candidates(self, query: Query, count: int) -> Ids:
+        """All the blocks that the first `count` results would be chosen from."""
+        wanted = -(-count // self.block_size)
+        if self.shortlist is None:
+            return self.nearest(query, wanted * self.block_size).ids
+        blocks = itertools.islice(self._blocks(query, self.shortlist), wanted)
+        return np.concatenate([np.empty(0, np.int64), *blocks])
+
     def likely(self, query: Query, count: int) -> Ids:
         """So many candidates, likeliest first."""
-        if self.shortlist is None:
-            return self.nearest(query, count).ids
-        return next(self._blocks(query, self.shortlist, count), np.empty(0, np.int64))
+        return replace(self, block_size=count).candidates(query, count)
 
-    def _blocks(self, query: Query, shortlist: Shortlist, size: int) -> Iterator[Ids]:
+    def _blocks(self, query: Query, shortlist: Shortlist) -> Iterator[Ids]:
         with self.clock.stage("shortlist"):
             candidates = Candidates(shortlist, query.signatures, self.metric, self.allowed)
-            blocks = candidates.blocks(size, first=query.id)
+            blocks = candidates.blocks(self.block_size, first=query.id)
         while True:
             with self.clock.stage("shortlist"):
                 block = next(blocks, None)

@@ -66,8 +66,8 @@ class Query:
     def signatures(self) -> list[Signature]:
         return [reading.signature for reading in self.readings]
 
-    def regions(self, method: str, reading: int = 0) -> Regions:
-        signature, packed = self.readings[reading].signature, self.readings[reading].outline
+    def regions(self, method: str) -> Regions:
+        signature, packed = self.readings[0].signature, self.readings[0].outline
         weights, features = signature.weights.tolist(), signature.features.tolist()
         outline = Outline.of(unpack_outline(packed))
         return Regions(method, self.width, self.height, weights, features, outline)

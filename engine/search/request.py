@@ -44,9 +44,13 @@ class Filters(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         """Check options that may be text, as from a form. Lists may be comma-separated."""
         plain = {name: _plain(name, value) for name, value in given.items() if value is not None}
         try:
-            return msgspec.convert(plain, cls, strict=False)
+            parsed = msgspec.convert(plain, cls, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise _explained(error, given) from None
+        for name in plain:
+            if getattr(parsed, name) is None:  # msgspec reads the word "null" so
+                raise BadRequestError(f"bad {name} {given[name]!r}: give a value, or leave it out")
+        return parsed
 
     def __post_init__(self) -> None:
         if self.under is not None and (not self.under or "\0" in self.under):
@@ -105,18 +109,19 @@ class Options(Filters, kw_only=True):
             )
         if self.box and min(self.box[2:]) < 1:
             raise BadRequestError(f"box {self.box_text} is empty: give it a width and a height")
-        self.refuse("exact", ["shortlist"])
-        self.refuse("box", ["regions"])
-        self.refuse("colour", ["part", "box", "regions", "expand", "suggest"])
+        self._refuse("exact", ["shortlist"])
+        self._refuse("box", ["regions"])
+        self._refuse("colour", ["part", "box", "regions", "expand", "suggest"])
         self.part = self.part or bool(self.box or self.regions)
+        self._refuse("part", ["suggest"])
 
     @property
     def box_text(self) -> str:
         return ",".join(map(str, self.box or ()))
 
-    def refuse(self, reason: str, names: Iterable[str]) -> None:
-        """Refuse options that would have no effect, given an option or a step named `reason`."""
-        for name in names if getattr(self, reason, True) else ():
+    def _refuse(self, reason: str, names: Iterable[str]) -> None:
+        """Refuse options that would have no effect, given the option named `reason`."""
+        for name in names if getattr(self, reason) else ():
             if getattr(self, name):
                 raise BadRequestError(f"{name} does not go with {reason}: leave one out")
 

@@ -35,9 +35,7 @@ def select(view: View, filters: Filters, among: Ids | None = None) -> Ids | None
     """The sorted ids that pass the filters, or None if every image does."""
     if not filters.filtered:
         return among
-    under = filters.under and os.path.expanduser(filters.under)
-    if under and not _touches_a_root(view, os.path.realpath(os.fsencode(under))):
-        raise BadRequestError(f"under {filters.under!r} lies in none of the indexed folders")
+    under = filters.under and _folder(view, filters.under)
     passed = view.select(
         under, filters.after, filters.before, filters.min_side, filters.format or None
     )
@@ -51,6 +49,19 @@ def existing(view: View, ids: Sequence[int]) -> Ids:
     if strays := [id for id in ids if not is_id(id)]:
         raise BadRequestError(f"bad id {str(strays[0])[:60]!r}: expected a whole number")
     return np.array(sorted({get_record(view, id).id for id in ids}), np.int64)
+
+
+def _folder(view: View, name: str) -> str:
+    """A relative name is tried from the working folder, then from each root and its parent."""
+    roots = [os.fsdecode(root.path) for root in view.roots()]
+    for start in ("", *roots, *map(os.path.dirname, roots)):
+        folder = os.path.realpath(os.path.join(start, os.path.expanduser(name)))
+        # One that is gone, as on an unmounted drive, still counts if the index knows it.
+        if _touches_a_root(view, os.fsencode(folder)) and (
+            os.path.isdir(folder) or len(view.select(folder))
+        ):
+            return folder
+    raise BadRequestError(f"under {name!r} is none of the indexed folders, nor a folder in one")
 
 
 def _touches_a_root(view: View, folder: bytes) -> bool:

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # A crop's source stands out: its distance is at most this share of that of the also-rans.
 _STANDS_OUT, _ALSO_RAN = 0.85, 5
+_FOLD_MARGIN = 10  # results past the page, among which its copies may lie
+_MATCHES_WHOLE = 0.75  # an image that comes so near in a plain search is a copy, not a source
 
 
 class Search:
@@ -70,6 +72,9 @@ class Search:
                 metric = load_metric(self._metric_name, directed=options.part)
             self._liked = self._read_all(like)
             self._unliked = self._read_all(unlike)
+        wanted = {example.id for example in (self._query, *self._liked)}
+        if both := [example.id for example in self._unliked if example.id and example.id in wanted]:
+            raise BadRequestError(f"image {both[0]} is both sought and unliked: leave one out")
         with clock.stage("shortlist"):
             allowed = select(view, options, among)
             shortlist = None if options.exact or among is not None else self._open(shortlists)
@@ -78,7 +83,7 @@ class Search:
         self._cutoff = math.inf if options.max_distance is None else options.max_distance
 
     def candidates(self) -> list[int]:
-        return self._finder.likely(self._query, self._finder.block_size).tolist()
+        return self._finder.candidates(self._query, self._options.offset + self._options.k).tolist()
 
     def answer(self) -> Answer:
         options = self._options
@@ -90,7 +95,7 @@ class Search:
             if self._neighbourhood:
                 result.score = self._neighbourhood.scores.get(result.id, 0.0)
             result.copies = [self._image_of(id) for id in copies.get(result.id, [])]
-        part_of = self._source_of_crop(ranking) if options.suggest and not options.part else None
+        part_of = self._source_of_crop(ranking) if options.suggest else None
         return Answer(
             query=self._query.path,
             method=self._source.name,
@@ -139,13 +144,12 @@ class Search:
         """Rank ever deeper, until enough is left once copies are set aside."""
         from engine.copies import fold
 
-        depth = count + count // 2
+        depth = count + _FOLD_MARGIN
         while True:
             ranking = self._ranking(depth)
-            folded = fold(self._view, ranking.ids.tolist())
-            if len(ranking.ids) < depth or depth - len(folded) >= count:
+            folded = fold(self._view, ranking.ids.tolist(), lambda *_: self._clock.check())
+            if len(ranking.ids) < depth or depth - len(folded) >= count + _FOLD_MARGIN // 2:
                 break
-            self._clock.check()
             depth *= 3
         copies: dict[int, list[int]] = {}
         for copy, original in folded.items():
@@ -164,7 +168,9 @@ class Search:
         found = found.at(np.flatnonzero(found.ids != query.id))
         if len(found.ids) < 2 or found.distances[0] > _STANDS_OUT * found.distances[-1]:
             return None
-        if found.ids[0] in plain.ids[plain.ids != query.id][:1]:
+        others = plain.at(np.flatnonzero(plain.ids != query.id))
+        whole_matches = others.ids[others.distances < _MATCHES_WHOLE * found.distances[-1]]
+        if found.ids[0] in (*others.ids[:1], *whole_matches):
             return None
         return self._results(finder, query, found.at(slice(1)))[0]
 

@@ -20,7 +20,7 @@ from store.snapshots import DamagedSnapshotError, Files
 class Shortlist:
     """One method's sketches and vectors at one moment."""
 
-    snapshot: Snapshot
+    origin: tuple[str, Snapshot]  # the index's id, and its published files
     space: Space
     sequence: int  # the last change that it reflects
     outdated: Ids  # the images of which the files are wrong, or know nothing
@@ -50,7 +50,8 @@ class Shortlists:
         if not snapshot or 4 * snapshot.details["images"] <= source.view.covered(source.name):
             return None
         shortlist = self._latest.get((source.name, source.space))
-        if not shortlist or shortlist.snapshot != snapshot:
+        origin = source.view.index_id, snapshot
+        if not shortlist or shortlist.origin != origin:
             try:
                 space = Space.read(Files(self._catalog.folder, source.name, snapshot), source)
             except DamagedSnapshotError:
@@ -60,6 +61,6 @@ class Shortlists:
                         raise
                     return self.of(dataclasses.replace(source, view=newer))
             nothing = Sketches.join(space.model.sketcher.grid, [])
-            shortlist = Shortlist(snapshot, space, snapshot.sequence, nothing.ids, nothing)
+            shortlist = Shortlist(origin, space, snapshot.sequence, nothing.ids, nothing)
         self._latest[source.name, source.space] = shortlist = shortlist.advanced(source)
         return shortlist

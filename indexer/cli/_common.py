@@ -3,10 +3,13 @@
 import json
 import os
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 import msgspec
+
+from engine.errors import BadRequestError, LookalikeError
 
 index_option = click.option(
     "--index",
@@ -31,3 +34,20 @@ def example(text: str) -> str | int | bytes:
     if text == "-":
         return sys.stdin.buffer.read()
     return int(text) if text.isdecimal() and len(text) < 20 and not os.path.exists(text) else text
+
+
+def for_each(images: Sequence[str], job: Callable[[str], None], as_json: bool) -> None:
+    """Of several images, one that fails keeps its line of JSON, and does not stop the others."""
+    status = 0
+    for image in images:
+        try:
+            job(image)
+        except LookalikeError as error:
+            if len(images) == 1:
+                raise
+            status = max(status, 2 if isinstance(error, BadRequestError) else 1)
+            click.echo(printable(f"Error: {image}: {error}"), err=True)
+            if as_json:
+                echo_json({"query": image, "error": str(error)})
+    if status:
+        sys.exit(status)

@@ -49,6 +49,13 @@ def _option(field: inspect.Field) -> Callable[[Command], Command]:
     return click.option(
         flag,
         metavar=_PLACEHOLDERS.get(field.name, "N"),
-        multiple=field.default == (),
+        multiple=True,
+        callback=None if field.default == () else _at_most_one,
         help=f"{text} Default: {field.default}." if field.default else text,
     )
+
+
+def _at_most_one(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        raise click.BadParameter("give it only once")
+    return values[0] if values else None

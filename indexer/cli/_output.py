@@ -38,14 +38,16 @@ class _OutputFile(click.Path):
 
 
 class ReportFile(_OutputFile):
-    """Text, which may replace anything that is not named as a picture."""
+    """Text, which may replace only text."""
 
     def _objection(self, path: Path) -> str | None:
         from engine.decode import FORMATS
 
         suffixes = {Path(name).suffix[1:].lower() for name in (path, os.path.realpath(path))}
         pictures = " ".join(FORMATS.values()).split()
-        return "names a picture" if suffixes.intersection(pictures) else None
+        if suffixes.intersection(pictures):
+            return "names a picture"
+        return "exists, and is not text" if b"\0" in _head(path) else None
 
 
 class DrawingFile(_OutputFile):
@@ -55,10 +57,21 @@ class DrawingFile(_OutputFile):
         super().__init__(*suffixes or _FORMATS)
 
     def _objection(self, path: Path) -> str | None:
-        if not (path.is_file() and path.stat().st_size):
-            return None
-        with path.open("rb") as file:
-            return None if _MARK.encode() in file.read(256) else "exists, and is not ours"
+        head = _head(path)
+        return "exists, and is not ours" if head and _MARK.encode() not in head else None
+
+
+def refuse_one_file(**outputs: Path | None) -> None:
+    paths = [os.path.realpath(path) for path in outputs.values() if path]
+    if len(set(paths)) < len(paths):
+        raise click.UsageError(f"--{' and --'.join(outputs)} name the same file: change one")
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(256)
 
 
 def save_drawing(pixels: ndarray, path: Path) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from engine.errors import BadRequestError
-from indexer.cli._common import echo_json, example, index_option, json_option, printable
-from indexer.cli._output import DrawingFile, save_drawing
+from indexer.cli._common import echo_json, example, for_each, index_option, json_option, printable
+from indexer.cli._output import DrawingFile, refuse_one_file, save_drawing
 
 if TYPE_CHECKING:
     from engine.methods.base import Method
@@ -42,13 +42,15 @@ def command(
     """
     if (overlay or labels) and len(images) > 1:
         raise BadRequestError("--overlay and --labels need exactly one IMAGE")
+    refuse_one_file(overlay=overlay, labels=labels)
 
     from engine.decode import decode
     from engine.outline import resample
     from engine.search import drawing
 
     name, describer = _method(index, method)
-    for image in images:
+
+    def describe(image: str) -> None:
         source = found if isinstance(found := example(image), bytes) else image
         picture = decode(source)
         pixels = picture.pixels
@@ -75,6 +77,8 @@ def command(
                 for number, weight in enumerate(signature.weights):
                     click.echo(f"{number:6}  {weight:6.3f}  {' '.join(map(str, colours[number]))}")
 
+    for_each(images, describe, as_json)
+
 
 def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     from engine.methods import DEFAULT_METHOD, load_method
@@ -89,4 +93,6 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
                 name, _ = choose_method(view, None)
             if record := view.methods().get(name):
                 settings = overridden(record.parameters, settings)
+    elif index:
+        click.echo(printable(f"Note: {index} holds no index, so these are the defaults."), err=True)
     return name, load_method(name, settings)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli._common import echo_json, index_option, json_option, printable
-from indexer.cli._output import ReportFile
+from indexer.cli._output import ReportFile, refuse_one_file
 from indexer.cli._terminal import Terminal
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def command(
     """
     if against and under is not None:
         raise click.UsageError("--against compares with the whole index: leave out --under")
+    refuse_one_file(csv=csv, html=html)
     from engine import open_collection
     from indexer.duplicates import findings, sheet, spreadsheet
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import engine
-from engine.errors import BadRequestError, UnknownImageError, UnreadableImageError
+from engine.errors import BadRequestError
 from engine.search.request import Options
-from indexer.cli._common import echo_json, example, index_option, json_option, printable
+from indexer.cli._common import echo_json, example, for_each, index_option, json_option, printable
 from indexer.cli._options import options_of
 from indexer.cli._output import DrawingFile, save_drawing
 
@@ -51,31 +50,25 @@ def command(
         if len(images) != 1:
             raise BadRequestError("--picture needs exactly one IMAGE")
         options["explain"] = True
-    if not as_json and not parsed.colour and not parsed.offset:
+    if not (as_json or parsed.colour or parsed.part or parsed.offset):
         options["suggest"] = True  # a person who brings a crop may not know of --part
     collection = engine.open_collection(index)
     marked = {"like": [*map(example, like)], "unlike": [*map(example, unlike)]}
-    failed = False
-    for text in images or (None,):
+
+    def search(text: str | None) -> None:
         image = None if text is None else example(text)
-        try:
-            answer = collection.search(image, **marked, **options)
-        except (UnreadableImageError, UnknownImageError) as error:
-            if len(images) < 2:
-                raise
-            failed = True
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            if as_json:  # each image keeps its line
-                echo_json({"query": image if isinstance(image, str) else None, "error": str(error)})
-            continue
+        answer = collection.search(image, **marked, **options)
         if as_json:
             echo_json(answer)
         else:
             _show(answer, heading=len(images) > 1, explain=parsed.explain)
-        if picture and image is not None:
+        if picture and image is not None and answer.results:
             save_drawing(collection.draw(image, answer.results[:_DRAWN]), picture)
-    if failed:
-        sys.exit(1)
+
+    if images:
+        for_each(images, search, as_json)
+    else:
+        search(None)
 
 
 def _show(answer: Answer, heading: bool, explain: bool) -> None:

@@ -34,7 +34,8 @@ def among_indexed(collection: Collection, under: str | None, listener: Listener)
     groups = [list(_entries(images)) for images in found]
     spare = [image.size for images in found for image in images[1:]]
     summary = f"Groups: {len(groups):,}. Copies besides the best of each: {len(spare):,}"
-    return Findings(groups, f"{summary} ({file_size(sum(spare))})." if found else "No copies.")
+    nothing = "No copies within that folder. Others were not compared." if under else "No copies."
+    return Findings(groups, f"{summary} ({file_size(sum(spare))})." if found else nothing)
 
 
 def against(collection: Collection, folder: Path, listener: Listener) -> Findings:
@@ -84,7 +85,7 @@ def _pictures_in(folder: Path, collection: Collection, listener: Listener) -> li
         listener.warn(problem)
     if scan.skipped:
         listener.warn(f"{scan.skipped.total():,} files are no pictures, and were not compared")
-    for indexed in (os.fsencode(status.path) for status in collection.status().roots):
+    for indexed in map(os.fsencode, collection.roots()):
         if beneath(indexed, root.path) is not None or beneath(root.path, indexed) is not None:
             listener.warn(f"{folder} overlaps an indexed folder, so pictures match themselves")
             break

@@ -118,7 +118,7 @@ def test_text_is_never_a_path_or_a_url(api, server, photos, field):
         ("search", {"colour": "blue"}, 400, "blue"),
         ("search", {"image": 10**30}, 404, str(10**30)),
         ("search", {"image": -1}, 404, "-1"),
-        ("shortlist", {}, 400, "image is missing"),
+        ("shortlist", {}, 400, "nothing to search by"),
         ("rerank", {"image": 1}, 400, "ids is missing"),
         ("rerank", {"image": 1, "ids": "1,x"}, 400, "bad ids"),
         ("rerank", {"image": 1, "ids": ",".join(["1"] * 10_001)}, 400, "10000"),

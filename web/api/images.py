@@ -98,7 +98,7 @@ def file(id: int) -> Response:
 def _original(image: Image) -> Path:
     """Where a picture's file is now. Any part of its path may have become a link since."""
     path = Path(os.path.realpath(image.path))
-    if not any(path.is_relative_to(root.path) for root in collection().status().roots):
+    if not any(path.is_relative_to(root) for root in collection().roots()):
         abort(403, f"{image.path} is a link that leads out of the indexed folders: add its target")
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         abort(404, f"cannot open {image.path}: connect its drive, or build again if it has moved")

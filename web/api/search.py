@@ -61,17 +61,17 @@ def similar(id: int, **given: Any) -> Answer:
 
 
 @blueprint.post("/shortlist")
-@operation(Query, Options, gives=Candidates)
+@operation(OptionalQuery, Options, gives=Candidates)
 def shortlist(**given: Any) -> Candidates:
     """The first stage of a search: the candidates that FAISS finds."""
     return Candidates(collection().shortlist(**given))
 
 
 @blueprint.post("/rerank")
-@operation(Query, Candidates, Options, gives=Answer)
-def rerank(**given: Any) -> Answer:
+@operation(OptionalQuery, Candidates, Feedback, Options, gives=Answer)
+def rerank(image: Any = None, **given: Any) -> Answer:
     """The second stage: rank the given candidates by their exact distance."""
-    return collection().rerank(**given)
+    return collection().rerank(image, **given)
 
 
 @blueprint.post("/describe")

@@ -86,10 +86,22 @@ def test_a_stale_index_and_a_folder_that_matches_itself_are_pointed_out(run, col
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--against typo", "--csv typo/a.csv", "--html a.JPG", "--against . --under ."]
+    "arguments",
+    [
+        "--against typo",
+        "--csv typo/a.csv",
+        "--html a.JPG",
+        "--against . --under .",
+        "--under typo",
+        "--csv a.txt --html a.txt",
+    ],
 )
 def test_wrong_usage_gets_one_line(run, arguments):
     assert len(run(*arguments.split(), status=2).stderr.splitlines()) == 1
+
+
+def test_a_report_does_not_replace_the_index(run, collection):
+    assert "is not text" in run("--csv", collection.folder / "data.mdb", status=2).stderr
 
 
 def test_a_report_does_not_follow_a_link_onto_a_photo(run, collection, tmp_path):

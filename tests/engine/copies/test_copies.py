@@ -58,6 +58,13 @@ def test_the_best_has_the_most_pixels_not_counting_a_border(groups, photo):
     assert groups(pictures) == [["fine", "fine again", "coarse", "framed", "small"]]
 
 
+def test_a_grey_copy_is_never_the_best_of_equals(groups, photo):
+    source = photo("chelsea.png")
+    assert groups({"grey": jpeg(source.convert("L"), 100), "colour": jpeg(source, 70)}) == [
+        ["colour", "grey"]
+    ]
+
+
 def test_other_shots_of_a_scene_are_no_copies(groups, photo):
     scene = photo("coffee.png")
     visited = scene.copy()

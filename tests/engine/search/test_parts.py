@@ -74,5 +74,5 @@ def test_shares_add_up_to_the_distance(album, metric, mode):
 def test_the_picture_lights_what_matched_and_shades_the_rest(album):
     id = album.ids["chelsea", 0]
     drawn = album.collection.explanation_picture(id, id, box=(0, 0, 60, 60)).mean(axis=2)
-    assert drawn.shape == (384, 2 * 548 + 12)
-    assert np.median(drawn[10:60, 10:60]) > 2 * np.median(drawn[300:, 450:540])
+    assert drawn.shape == (384 + 28, 2 * 548 + 12)
+    assert np.median(drawn[40:90, 10:60]) > 2 * np.median(drawn[300:, 450:540])

@@ -74,6 +74,8 @@ def test_ties_go_to_the_own_record_and_then_by_id(album, tmp_path):
     for options in ({}, {"exact": True}, {"shortlist": 2}):
         assert ids(collection.search(4, **options)) == [4, 1, 2, 3, 5]
         assert ids(collection.search(collection.image(4).path, k=1, **options)) == [4]
+    (folded,) = collection.search(4, k=1, fold=True).results
+    assert [copy.id for copy in folded.copies] == [1, 2, 3, 5]
     shutil.copy(album.paths["rocket", 1], collection.image(4).path)  # and not indexed again
     assert collection.search(collection.image(4).path).results[0].distance > 0.5
 
@@ -101,6 +103,7 @@ def test_filters_and_the_cutoff_apply_on_every_path(album, mode):
     } == {2012, 2013}
     assert {result.format for result in search(format="png")} == {"png"}
     assert {result.height for result in search(min_side=270)} == {270, 280}
+    assert search(under="rocket", k=3) == search(under="photos/rocket", k=3) == rockets
     assert search(min_side=5000) == []
     cutoff = sorted(result.distance for result in search())[4]
     assert sorted(result.distance for result in search(max_distance=cutoff))[-1] == cutoff
@@ -108,8 +111,11 @@ def test_filters_and_the_cutoff_apply_on_every_path(album, mode):
 
 def test_the_two_stages_make_up_a_search(album):
     collection, picture = album.collection, album.crop(CAT, (20, 20, 380, 260))
-    candidates = collection.shortlist(picture, shortlist=10)
+    candidates = collection.shortlist(picture, shortlist=10, k=5)
     assert len(candidates) == 10
+    deeper = collection.shortlist(picture, shortlist=10, k=11)
+    assert (deeper[:10], len(deeper)) == (candidates, 20)
+    assert len(collection.rerank(picture, deeper, shortlist=3).results) == 3
     whole = collection.search(picture, shortlist=10, k=10)
     assert collection.rerank(picture, candidates + candidates[:1]).results == whole.results
     assert collection.rerank(picture, []).results == []
@@ -130,7 +136,11 @@ def test_the_two_stages_make_up_a_search(album):
         ({"colour": "ff0000"}, "colour does not go with a picture"),
         ({"exact": True, "shortlist": 9}, "shortlist does not go with exact"),
         ({"after": "May"}, "bad after 'May'"),
-        ({"under": "/elsewhere"}, "'/elsewhere' lies in none"),
+        ({"under": "/elsewhere"}, "'/elsewhere' is none of the indexed"),
+        ({"under": "rockit"}, "'rockit' is none of the indexed"),
+        ({"max_distance": "null"}, "bad max_distance 'null'"),
+        ({"part": True, "suggest": True}, "suggest does not go with part"),
+        ({"like": 30, "unlike": 30}, "image 30 is both"),
         ({"max_distance": "nan"}, "bad max_distance"),
         ({"like": [1] * 101}, "at most 100"),
         ({"top": 5}, "unknown option 'top'"),
@@ -168,7 +178,9 @@ def test_earlier_results_do_not_depend_on_k(album, id, method, k):
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_degenerate_pictures_get_finite_answers(album, shape, mode):
     flat = np.full((*shape, 3), 90, np.uint8)
-    results = album.collection.search(flat, explain=True, suggest=True, **mode).results
+    results = album.collection.search(
+        flat, explain=True, suggest="part" not in mode, **mode
+    ).results
     assert len(results) >= 10
     assert np.isfinite([(it.distance, it.score or 0) for it in results]).all()
 

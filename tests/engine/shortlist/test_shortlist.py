@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 
 import faiss
 import numpy as np
@@ -154,6 +155,15 @@ def test_a_reader_follows_new_generations_and_an_emptied_index(small):
     small.put([7])
     small.publish()
     assert [result.id for result in small.collection.search(colour="fff").results] == [1201]
+
+
+def test_a_reader_forgets_the_changes_of_an_index_that_was_replaced(tmp_path):
+    with made_up(tmp_path / "index", 65) as first:
+        first.remove([7])
+        assert len(first.collection.search(1, k=99).results) == 64
+    shutil.rmtree(tmp_path / "index")
+    with made_up(tmp_path / "index", 65):
+        assert len(first.collection.search(1, k=99).results) == 65
 
 
 def test_spilling_to_disk_changes_no_byte(small, monkeypatch):

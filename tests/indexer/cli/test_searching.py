@@ -52,7 +52,14 @@ def test_each_image_keeps_its_line_when_one_is_bad(album, run):
 
 @pytest.mark.parametrize(
     ("words", "status"),
-    [("1 -k many", 2), ("--colour mauve", 2), ("", 2), ("999", 1), ("x.jpg", 1)],
+    [
+        ("1 -k many", 2),
+        ("--colour mauve", 2),
+        ("1 -k 2 -k 3", 2),
+        ("", 2),
+        ("999", 1),
+        ("x.jpg", 1),
+    ],
 )
 def test_an_error_is_one_line(run, words, status):
     outcome = run("search", *words.split(), "--json")
