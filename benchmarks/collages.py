@@ -86,9 +86,10 @@ def signatures(name: str, real: int) -> Iterator[Stored]:
     for _ in itertools.count():
         first, second = random.integers(len(pool), size=2)
         halves = [
-            batch.starts[index] + random.permutation(size)[: (size + 1) // 2]
-            for index in (first, second)
+            batch.starts[index] + random.permutation(size)[: (size + rounding) // 2]
+            for index, rounding in ((first, 1), (second, 0))
             for size in [batch.starts[index + 1] - batch.starts[index]]
         ]
         rows = np.concatenate(halves)
-        yield Signature(batch.grid, batch.masses[rows], batch.codes[rows]).pack(), pool[first][1]
+        _, outline = min(pool[first], pool[second], key=lambda stored: len(stored[0]))
+        yield Signature(batch.grid, batch.masses[rows], batch.codes[rows]).pack(), outline

@@ -50,6 +50,8 @@ def write(name: str, size: int, real: int) -> None:
     first = [(signature.pack(), pack_outline(labels)) for signature, labels in sources]
     stored = enumerate(itertools.chain(first, collages.signatures(name, min(real, size))))
     shutil.rmtree(index, ignore_errors=True)
+    for truth in WORK.glob(f"{index.name}-*.json"):
+        truth.unlink()
     spent = 0.0
     with PeakMemory() as memory, Writer.open(index) as writer:
         with writer.edit() as edit:

@@ -16,6 +16,7 @@ from store.records import Snapshot
 from store.writer import Writer, explained
 
 FOLDER = "shortlists"
+_LAYOUT = 1  # raised whenever the files change in meaning, so that a build writes them anew
 _SAMPLES, _SAMPLE_BYTES = 128, 65536
 
 
@@ -33,6 +34,8 @@ class Files:
     def array(self, name: str, dtype: DTypeLike = np.uint8, thorough: bool = False) -> np.ndarray:
         """A file's content. Of a large one, only samples are compared unless `thorough`."""
         path = self._folder / name
+        if self.snapshot.details.get("layout") != _LAYOUT:
+            raise DamagedSnapshotError(f"{path} was written by another version")
         size, sampled, whole = self.snapshot.details["files"][name]
         try:
             content = _mapped(path)
@@ -89,7 +92,9 @@ class Draft:
             os.fsync(file.fileno())
             content = _mapped(self.folder / name)
             files[name] = file.tell(), _sampled_digest(content), _digest(content)
-        snapshot = Snapshot(self._generation, sequence, details | {"files": files})
+        snapshot = Snapshot(
+            self._generation, sequence, details | {"layout": _LAYOUT, "files": files}
+        )
         self._writer.publish(self._method, snapshot)
 
 

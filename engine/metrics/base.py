@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from engine.arrays import Doubles
 from engine.signature import Batch, Signature
@@ -14,6 +15,8 @@ PART_CAPACITY = 8.0
 @dataclass(frozen=True)
 class Metric(ABC):
     """Compares signatures. The directed form charges only for finding the query in the target."""
+
+    moves_weight: ClassVar[bool] = False  # or else only asks how near the nearest region is
 
     directed: bool = False
     capacity: float = PART_CAPACITY  # for directed transport

@@ -21,6 +21,8 @@ _CENTROID_EMPHASIS = 0.7
 class EarthMovers(Metric):
     """The least work that moves the query's weight onto the target's regions."""
 
+    moves_weight = True
+
     @property
     def _capacity(self) -> float:
         return self.capacity if self.directed else 1.0

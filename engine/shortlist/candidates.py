@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Doubles, Ids, without
 from engine.metrics.base import Metric
+from engine.shortlist.model import VectorKind
 from engine.shortlist.reader import Shortlist
 from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
@@ -60,15 +61,17 @@ class Candidates:
     def _gather(self, pool: int) -> Ids:
         """Ask FAISS for about so many images."""
         rarity = len(self._space.sketches.ids) / len(self._published)  # 1 without a filter
-        if self._metric.directed and self._space.regions:
-            vectors = self._space.model.sketcher.region_vectors(_heaviest_regions(self._queries))
+        model, indexes = self._space.model, self._space.indexes
+        if self._metric.directed and "regions" in indexes:
+            vectors = model.vectors("regions", Batch.of([*map(_heaviest_regions, self._queries)]))
             each = -(-pool // len(vectors))
             scan = _REGION_SCAN * each * rarity
-            found = self._space.regions.nearest(vectors, each, scan, self._mask)
-        else:
-            vectors = self._space.model.pooler.pool(Batch.of(self._queries[:1]))
-            found = self._space.pooled.nearest(vectors, pool, _SCAN * pool * rarity, self._mask)
-        return _distinct(found)
+            return _distinct(indexes["regions"].nearest(vectors, each, scan, self._mask))
+        kind: VectorKind = "pooled"
+        if not self._metric.moves_weight and "coverage" in indexes:
+            kind = "coverage"
+        vectors = model.vectors(kind, Batch.of(self._queries[:1]))
+        return _distinct(indexes[kind].nearest(vectors, pool, _SCAN * pool * rarity, self._mask))
 
     def _ranked(self, published: Ids) -> Ids:
         """Order these and all recent images by their sketches."""
@@ -86,9 +89,9 @@ class Candidates:
         return np.min([self._metric.estimates(it, sketches.batch) for it in self._queries], axis=0)
 
 
-def _heaviest_regions(queries: Sequence[Signature]) -> NDArray[np.uint8]:
-    heaviest = [np.argsort(query.masses, stable=True)[-_SEEKING_REGIONS:] for query in queries]
-    return np.vstack([query.codes[rows] for query, rows in zip(queries, heaviest, strict=True)])
+def _heaviest_regions(query: Signature) -> Signature:
+    rows = np.argsort(query.masses, stable=True)[-_SEEKING_REGIONS:]
+    return Signature(query.grid, query.masses[rows], query.codes[rows])
 
 
 def _distinct(ids: Ids) -> Ids:

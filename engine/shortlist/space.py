@@ -8,15 +8,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Ids
-from engine.shortlist.model import Model, Pooler, Sketcher
+from engine.shortlist.model import Model, VectorKind
+from engine.shortlist.pooling import Coverage, Pooler
+from engine.shortlist.sketcher import Sketcher
 from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
-from engine.source import BLOCK, Source
+from engine.source import BLOCK, Source, SpaceName
 from store.snapshots import Draft, Files
 from store.vectors import VectorIndex, VectorWriter
 
 _SAMPLE_IMAGES = 16384
-_SAMPLE_REGIONS = 65536
+_MODEL_IMAGES = 2048
+_SAMPLE_VECTORS = 65536
+_AT_ONCE = 512
+
+_KINDS: dict[SpaceName, tuple[VectorKind, ...]] = {
+    "signatures": ("pooled", "coverage", "regions"),
+    "parts": ("pooled", "regions"),
+    "palettes": ("pooled",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,45 +37,31 @@ class Space:
     features: slice  # of a query
     model: Model
     sketches: Sketches
-    pooled: VectorIndex  # one vector for each image
-    regions: VectorIndex | None  # one for each region; palettes are never searched by part
+    indexes: dict[VectorKind, VectorIndex]
 
     @staticmethod
     def read(files: Files, source: Source) -> Space:
         name = source.space
         model = Model.load(files.array(f"{name}.model.npz"))
-        return Space(
-            name,
-            source.features,
-            model,
-            Sketches.read(files, name, model.sketcher.grid),
-            VectorIndex(files.array(f"{name}.pooled.faiss")),
-            None if name == "palettes" else VectorIndex(files.array(f"{name}.regions.faiss")),
-        )
+        indexes = {kind: VectorIndex(files.array(f"{name}.{kind}.faiss")) for kind in _KINDS[name]}
+        sketches = Sketches.read(files, name, model.sketcher.grid)
+        return Space(name, source.features, model, sketches, indexes)
 
     @staticmethod
     def train(source: Source, ids: Ids) -> Space:
         """An empty space that suits these images, and as many again."""
         sample = np.random.default_rng(0).permutation(ids)[:_SAMPLE_IMAGES]
         sketcher = Sketcher.train(source.read(sample[:BLOCK])[1])
-        grid = sketcher.grid
+        grid, features = sketcher.grid, sketcher.basis.shape[1] or sketcher.grid.dimension
         sketches = Batch.join(grid, [sketcher.sketch(batch) for _, batch in source.blocks(sample)])
-        pooler = Pooler.train(sketches, sketcher.basis.shape[1] or grid.dimension)
-        vectors = np.vstack([pooler.pool(block) for block in sketches.blocks(BLOCK // 2)])
-        pooled = VectorIndex.trained(vectors, 2 * len(ids))
-        regions = None
-        if source.space != "palettes":
-            expected = 2 * len(ids) * len(sketches.codes) // len(sketches)
-            vectors = sketcher.region_vectors(sketches.codes[:_SAMPLE_REGIONS])
-            regions = VectorIndex.trained(vectors, expected)
-        return Space(
-            source.space,
-            source.features,
-            Model(sketcher, pooler),
-            Sketches.join(grid, []),
-            pooled,
-            regions,
-        )
+        some = sketches.take(np.arange(min(len(sketches), _MODEL_IMAGES)))
+        model = Model(sketcher, Pooler.train(some, features), Coverage.train(some, features))
+        indexes = {}
+        for kind in _KINDS[source.space]:
+            vectors = np.vstack([model.vectors(kind, block) for block in sketches.blocks(_AT_ONCE)])
+            expected = 2 * len(ids) * len(vectors) // len(sketches)
+            indexes[kind] = VectorIndex.trained(vectors[:_SAMPLE_VECTORS], expected)
+        return Space(source.space, source.features, model, Sketches.join(grid, []), indexes)
 
     def sketch_query(self, query: Signature) -> Signature:
         kept = Signature(query.grid, query.masses, query.codes[:, self.features])
@@ -73,19 +69,18 @@ class Space:
 
     def write(self, draft: Draft, dropped: Ids, added: Iterable[tuple[Ids, Batch]]) -> None:
         """Write this space anew, less some images and plus others."""
-        sketcher, pooler = self.model.sketcher, self.model.pooler
         self.model.save(draft.file(f"{self.name}.model.npz"))
-        Sketches.join(sketcher.grid, []).append_to(draft, self.name)
+        Sketches.join(self.model.sketcher.grid, []).append_to(draft, self.name)
         for kept in self.sketches.without(dropped, 4 * BLOCK):
             kept.append_to(draft, self.name)
-        pooled = VectorWriter(self.pooled, dropped, draft.folder)
-        regions = self.regions and VectorWriter(self.regions, dropped, draft.folder)
+        writers = {
+            kind: VectorWriter(it, dropped, draft.folder) for kind, it in self.indexes.items()
+        }
         for ids, batch in added:
-            sketches = sketcher.sketch(batch)
+            sketches = self.model.sketcher.sketch(batch)
             Sketches(ids, sketches).append_to(draft, self.name)
-            pooled.add(pooler.pool(sketches), ids)
-            if regions:
-                regions.add(sketcher.region_vectors(sketches.codes), ids.repeat(sketches.sizes))
-        pooled.write(draft.file(f"{self.name}.pooled.faiss"))
-        if regions:
-            regions.write(draft.file(f"{self.name}.regions.faiss"))
+            for kind, writer in writers.items():
+                owners = ids.repeat(sketches.sizes) if kind == "regions" else ids
+                writer.add(self.model.vectors(kind, sketches), owners)
+        for kind, writer in writers.items():
+            writer.write(draft.file(f"{self.name}.{kind}.faiss"))

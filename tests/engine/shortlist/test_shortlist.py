@@ -99,6 +99,7 @@ def test_a_large_collection_gets_inverted_lists_in_standard_files(large):
     indexes = {it.name: faiss.read_index(str(it)) for it in large.files() if it.suffix == ".faiss"}
     assert {name: (index.ntotal, index.nlist > 1) for name, index in indexes.items()} == {
         "palettes.pooled.faiss": (11_000, True),
+        "signatures.coverage.faiss": (11_000, True),
         "signatures.pooled.faiss": (11_000, True),
         "signatures.regions.faiss": (66_000, True),
     }
