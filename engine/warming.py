@@ -17,6 +17,8 @@ from store.view import View
 
 def warm_up(view: View, shortlists: Shortlists) -> None:
     """Describe a picture with each method, and compare the result in every way."""
+    # Once glibc has freed a large block, it keeps smaller ones instead of faulting them in anew.
+    np.empty(24 << 20, np.uint8)
     pixels = decode(
         encode_jpeg(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype="u1"))
     )
