@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of array that pass between modules, and two small helpers."""
 
 from typing import TypeAlias
 
@@ -17,3 +17,8 @@ Doubles: TypeAlias = NDArray[np.float64]
 def without(ids: Ids, others: Ids) -> Ids:
     """The ids that are not among the others, in their own order."""
     return ids[np.isin(ids, others, invert=True)] if len(others) else ids
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a large block, it keeps smaller ones and need not fault them in anew."""
+    np.empty(24 << 20, np.uint8)

@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 
+from engine.arrays import keep_freed_memory
 from engine.decode import decode, encode_jpeg
 from engine.errors import LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
@@ -17,8 +18,7 @@ from store.view import View
 
 def warm_up(view: View, shortlists: Shortlists) -> None:
     """Describe a picture with each method, and compare the result in every way."""
-    # Once glibc has freed a large block, it keeps smaller ones instead of faulting them in anew.
-    np.empty(24 << 20, np.uint8)
+    keep_freed_memory()
     pixels = decode(
         encode_jpeg(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype="u1"))
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pillow_heif
 from PIL import AvifImagePlugin
 
-from engine.arrays import Bytes, Pixels
+from engine.arrays import Bytes, Pixels, keep_freed_memory
 from engine.decode import Picture, decode, encode_jpeg
 from engine.errors import LookalikeError, UnreadableImageError
 from engine.methods import load_method
@@ -45,6 +45,7 @@ class Describer:
 
     def warm_up(self) -> None:
         """Load kernels and models now, so that no file is blamed for the wait."""
+        keep_freed_memory()
         blocks = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)
         for method in self._methods.values():
             method.describe_many([blocks.repeat(8, axis=0).repeat(8, axis=1)])
