@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -22,8 +23,11 @@ def main() -> None:
         sys.exit("Lookalike needs Python 3.11 or later.")
     arguments = sys.argv[1:]
     if arguments[:1] == ["--test"]:
-        install("tests/requirements.txt", "torch==2.13.0", extras=["semantic"])
-        install_chromium()
+        with ThreadPoolExecutor() as pool:
+            system_chromium = pool.submit(get_system_chromium)
+            install("tests/requirements.txt", "torch==2.13.0", extras=["semantic"])
+        if not system_chromium.result():
+            call(PYTHON, "-m", "playwright", "install", "chromium")
         os.chdir(HERE)
         run("pytest", "-n", "auto", "--maxprocesses=4", "--dist=loadfile", *arguments[1:])
 
@@ -44,20 +48,20 @@ def install(requirements: str, *pins: str, extras: list[str]) -> None:
     if not (ENVIRONMENT / "bin" / "pip").exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
     project = f".[{','.join(extras)}]" if extras else "."
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
     call(*pip, "--requirement", requirements, *pins, "--editable", project)
-    call(PYTHON, "-m", "compileall", "-q", "engine", "indexer", "store", "web")
+    # On every core, unlike pip. A few libraries ship files that are not meant to compile.
+    packages = [".venv/lib", "engine", "indexer", "store", "web"]
+    subprocess.run([PYTHON, "-W", "ignore", "-m", "compileall", "-qq", "-j0", *packages], cwd=HERE)
     done.write_text(wanted)
 
 
-def install_chromium() -> None:
-    if shutil.which("chromium"):
-        return
-    if os.geteuid() == 0 and shutil.which("apt-get"):
+def get_system_chromium() -> bool:
+    """Whether there is one, after installing it if we may."""
+    if not shutil.which("chromium") and os.geteuid() == 0 and shutil.which("apt-get"):
         call("apt-get", "update", "-qq")
-        call("apt-get", "install", "-qq", "--no-install-recommends", "chromium")
-    else:
-        call(PYTHON, "-m", "playwright", "install", "chromium")
+        call("apt-get", "install", "-qq", "--yes", "chromium")
+    return bool(shutil.which("chromium"))
 
 
 def call(*command: str) -> None:
