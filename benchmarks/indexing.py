@@ -1,7 +1,7 @@
 """How fast, and in how much memory, an index is built and kept up to date.
 
 python -m benchmarks.indexing [appearance sieve large workers writer]
-python -m benchmarks.indexing archive
+python -m benchmarks.indexing archive rate
 """
 
 import io
@@ -21,7 +21,7 @@ from skimage import segmentation
 import indexer
 from benchmarks.baselines import m_sieve
 from benchmarks.common import DATA, WORK, cpu_seconds, own_memory, photos, report, workers_cpu_clock
-from engine.decode import decode
+from engine.decode import decode, encode_jpeg
 from engine.resize import WORKING_SIZE, fitted
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
@@ -173,6 +173,22 @@ def archive() -> None:
     fresh("archive")
 
 
+def rate() -> None:
+    """Whole builds of small photos. A byte after each one's end makes it a file of its own."""
+    originals = [encode_jpeg(decode(path, 192).pixels) for path in photos("wang")]
+    rates = []
+    for count in (10_000, 100_000):
+        folder = fresh("archive")
+        for number in range(count):
+            (album := folder / str(number // 200)).mkdir(exist_ok=True)
+            (album / f"{number}.jpg").write_bytes(
+                originals[number % 1000] + bytes([number // 1000])
+            )
+        rates.append(1 / build_time(folder, "appearance", os.cpu_count() or 1, time.perf_counter))
+    beside = f"{rates[1]:.0f} against {rates[0]:.0f} images a second"
+    report("build rate at 100,000 / at 10,000", rates[1] / rates[0], at_least=0.85, beside=beside)
+
+
 def walk(folder: str | Path) -> None:
     with os.scandir(folder) as entries:
         for entry in entries:
@@ -220,10 +236,11 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "large": large,
     "workers": workers,
     "archive": archive,
+    "rate": rate,
     "writer": writer,
 }
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or [name for name in SECTIONS if name != "archive"]:
+    for section in sys.argv[1:] or [name for name in SECTIONS if name not in ("archive", "rate")]:
         SECTIONS[section]()
     shutil.rmtree(HERE, ignore_errors=True)
