@@ -142,3 +142,8 @@ def beneath(folder: bytes, path: bytes) -> bytes | None:
         return b""
     prefix = os.path.join(folder, b"")
     return path[len(prefix) :] if path.startswith(prefix) else None
+
+
+def overlap(one: bytes, other: bytes) -> bool:
+    """Whether either folder is the other, or lies in it."""
+    return beneath(one, other) is not None or beneath(other, one) is not None

@@ -54,9 +54,8 @@ class EarthMovers(Metric):
         distances = np.full(len(targets), np.inf)
         supply, step = self._supply(query), query.grid.step
         problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
-        nearest = [-cutoff] * min(
-            k, len(targets)
-        )  # negated, so that the heap's top is the k-th distance
+        # Negated, so that the heap's top is the k-th distance.
+        nearest = [-cutoff] * min(k, len(targets))
 
         def visit(chosen: Ids) -> None:
             bounds = step * dual_bounds(*problem, chosen, self._capacity, -nearest[0] / step)

@@ -65,7 +65,7 @@ class Neighbourhood:
         if missing > 0:
             used = np.append(self._ids, self._rejected)
             rest = finder.nearest(self._query, missing + len(used), cutoff)
-            parts.append(rest.at(np.flatnonzero(np.isin(rest.ids, used, invert=True))))
+            parts.append(rest.without(used))
         return Ranking.join(parts).at(slice(count))
 
     def _seeds(self, example: Query, metric: Metric) -> Doubles:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.arrays import Doubles, Pixels
+from engine.arrays import Doubles
 from engine.errors import BadRequestError
-from engine.features.colour import to_lab
+from engine.features.colour import colours_to_lab
 from engine.outline import OUTLINE_SIZE, pack_outline
 from engine.search.query import Query, Reading
 from engine.source import PALETTE_GRID
@@ -22,7 +22,7 @@ class Palette:
 
     def __init__(self, colours: Sequence[str]) -> None:
         parsed = [_parse(colour) for colour in colours]
-        self.rgb: Pixels = np.array([[rgb for rgb, _ in parsed]], np.uint8)
+        self.rgb: Doubles = np.array([rgb for rgb, _ in parsed], np.float64)
         shares = np.array([share for _, share in parsed], np.float64)  # NaN where none is given
         if (unset := np.isnan(shares)).any():
             if (left := 1 - np.nansum(shares)) < _LEAST_SHARE:
@@ -33,7 +33,7 @@ class Palette:
 
     def query(self, most_chroma: float = math.inf) -> Query:
         """Its outline is a stripe for each colour."""
-        lab = to_lab(self.rgb)[:, 0].T
+        lab = colours_to_lab(self.rgb)
         lab[:, 1:] /= (np.hypot(lab[:, 1:2], lab[:, 2:]) / most_chroma).clip(min=1)
         stripes = np.searchsorted(
             self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE

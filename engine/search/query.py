@@ -35,9 +35,7 @@ class Reading:
 
     signature: Signature
     outline: bytes  # packed
-    numbers: tuple[int, ...] | None = (
-        None  # the regions' labels in the outline, if some are left out
-    )
+    numbers: tuple[int, ...] | None = None  # the regions' labels, if some are left out
 
     @staticmethod
     def of(description: Description) -> Reading:

@@ -30,6 +30,9 @@ class Ranking(NamedTuple):
     def at(self, places: Ids | slice) -> Ranking:
         return Ranking(self.ids[places], self.distances[places])
 
+    def without(self, ids: Ids | list[int]) -> Ranking:
+        return self.at(np.flatnonzero(np.isin(self.ids, ids, invert=True)))
+
 
 def distances(
     query: Query, metric: Metric, batch: Batch, k: int | None = None, cutoff: float = math.inf

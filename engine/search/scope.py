@@ -10,7 +10,7 @@ from engine.errors import BadRequestError
 from engine.methods import METHODS, RIVALS
 from engine.search.query import get_record, is_id
 from engine.search.request import MAX_RESULTS, Filters
-from store.records import beneath
+from store.records import overlap
 from store.view import View
 
 
@@ -65,7 +65,4 @@ def _folder(view: View, name: str) -> str:
 
 
 def _touches_a_root(view: View, folder: bytes) -> bool:
-    return any(
-        beneath(root.path, folder) is not None or beneath(folder, root.path) is not None
-        for root in view.roots()
-    )
+    return any(overlap(root.path, folder) for root in view.roots())

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 
 from engine.arrays import Ids
 from engine.errors import BadRequestError
@@ -154,7 +153,7 @@ class Search:
         copies: dict[int, list[int]] = {}
         for copy, original in folded.items():
             copies.setdefault(original, []).append(copy)
-        return ranking.at(np.flatnonzero(np.isin(ranking.ids, list(folded), invert=True))), copies
+        return ranking.without(list(folded)), copies
 
     def _source_of_crop(self, plain: Ranking) -> Result | None:
         """The image that a search by part singles out, unless it came first already."""
@@ -164,11 +163,11 @@ class Search:
                 query = read_as_part(self._source, query)
         metric = load_metric(self._metric_name, directed=True)
         finder = dataclasses.replace(self._finder, metric=metric)
-        found = finder.nearest(query, _ALSO_RAN + 1)
-        found = found.at(np.flatnonzero(found.ids != query.id))
+        own = [query.id] if query.id else []
+        found = finder.nearest(query, _ALSO_RAN + 1).without(own)
         if len(found.ids) < 2 or found.distances[0] > _STANDS_OUT * found.distances[-1]:
             return None
-        others = plain.at(np.flatnonzero(plain.ids != query.id))
+        others = plain.without(own)
         whole_matches = others.ids[others.distances < _MATCHES_WHOLE * found.distances[-1]]
         if found.ids[0] in (*others.ids[:1], *whole_matches):
             return None

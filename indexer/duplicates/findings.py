@@ -11,7 +11,7 @@ from engine.errors import LookalikeError
 from engine.search.answer import Image
 from indexer.report import Listener
 from indexer.scan import Scan, Scope
-from store.records import Root, beneath
+from store.records import Root, overlap
 
 
 class Entry(NamedTuple):
@@ -85,8 +85,6 @@ def _pictures_in(folder: Path, collection: Collection, listener: Listener) -> li
         listener.warn(problem)
     if scan.skipped:
         listener.warn(f"{scan.skipped.total():,} files are no pictures, and were not compared")
-    for indexed in map(os.fsencode, collection.roots()):
-        if beneath(indexed, root.path) is not None or beneath(root.path, indexed) is not None:
-            listener.warn(f"{folder} overlaps an indexed folder, so pictures match themselves")
-            break
+    if any(overlap(os.fsencode(indexed), root.path) for indexed in collection.roots()):
+        listener.warn(f"{folder} overlaps an indexed folder, so pictures match themselves")
     return paths
