@@ -12,9 +12,9 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from benchmarks.common import WORK, photos
 from engine.arrays import Pixels
-from engine.decode import decode
+from engine.imaging import decode
+from engine.imaging.label_maps import pack_label_map
 from engine.methods import load_method
-from engine.outline import pack_outline
 from engine.signature import Signature
 
 BLOCK = 2000
@@ -69,7 +69,9 @@ def real_block(name: str, block: int) -> list[Stored]:
         method, stored = load_method(name), []
         for first in range(block * BLOCK, (block + 1) * BLOCK, 8):
             described = method.describe_many([collage(first + step) for step in range(8)])
-            stored += [(signature.pack(), pack_outline(labels)) for signature, labels in described]
+            stored += [
+                (signature.pack(), pack_label_map(labels)) for signature, labels in described
+            ]
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.msgpack.encode(stored))
     return msgspec.msgpack.decode(file.read_bytes(), type=list[Stored])

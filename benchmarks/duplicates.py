@@ -17,7 +17,7 @@ import engine
 import indexer
 from benchmarks import edits
 from benchmarks.common import DATA, WORK, cpu_seconds, photos, report
-from engine import copies
+from engine import duplicates
 from store.catalog import Catalog
 
 EVERY = {"wang": 5, "holidays": 3, "coco": 1, "caltech": 13}  # one photo in so many is copied
@@ -75,11 +75,11 @@ def quality(name: str) -> None:
 def growth() -> None:
     with Catalog.open(prepare("caltech")[0]).read() as view:
         ids = np.random.default_rng(0).permutation(view.select(DATA / "caltech"))
-        copies.groups(view, ids[:200])  # loads the kernels
+        duplicates.groups(view, ids[:200])  # loads the kernels
         costs = []
         for part in (ids[: len(ids) // 4], ids):
             costs.append(
-                cpu_seconds(functools.partial(copies.groups, view, part)) / len(part) * 1e3
+                cpu_seconds(functools.partial(duplicates.groups, view, part)) / len(part) * 1e3
             )
             report(f"CPU ms an image, among {len(part):,}", costs[-1])
     report("time for each image, at four times the images", costs[1] / costs[0], at_most=1.5)

@@ -23,8 +23,8 @@ import indexer
 from benchmarks.common import WORK, photos, seconds
 from benchmarks.search import command_seconds
 from benchmarks.servers import gunicorn
+from engine.imaging.resizing import WORKING_SIZE, fitted
 from engine.methods import METHODS
-from engine.resize import WORKING_SIZE, fitted
 
 Times = dict[str, float]  # seconds, by interface
 

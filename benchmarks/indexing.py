@@ -21,8 +21,8 @@ from skimage import segmentation
 import indexer
 from benchmarks.baselines import m_sieve
 from benchmarks.common import DATA, WORK, cpu_seconds, own_memory, photos, report, workers_cpu_clock
-from engine.decode import decode, encode_jpeg
-from engine.resize import WORKING_SIZE, fitted
+from engine.imaging import decode, encode_jpeg
+from engine.imaging.resizing import WORKING_SIZE, fitted
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
 

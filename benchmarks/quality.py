@@ -15,7 +15,7 @@ from benchmarks import edits
 from benchmarks.common import DATA, WORK, photos, report
 from benchmarks.scores import holidays_map, precision_at, searcher
 from engine.metrics import METRICS
-from indexer.recall import measure_recall
+from indexer.evaluation.recall import measure_recall
 
 
 @functools.cache

@@ -22,9 +22,9 @@ from benchmarks.baselines import exact_top_20, m_sieve
 from benchmarks.common import DATA, cpu_seconds, photos, report
 from benchmarks.papers import INDEX, WANG
 from engine.arrays import Doubles, Labels, Pixels
-from engine.decode import decode
+from engine.imaging import decode
+from engine.imaging.label_maps import resample
 from engine.methods import load_method
-from engine.outline import resample
 
 
 def covering(truth: Labels, labels: Labels) -> float:

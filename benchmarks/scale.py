@@ -27,11 +27,11 @@ import engine
 from benchmarks import collages, edits
 from benchmarks.common import WORK, PeakMemory, own_memory, report, seconds
 from engine.collection import Collection
-from engine.decode import decode
+from engine.imaging import decode
+from engine.imaging.label_maps import pack_label_map
 from engine.methods import load_method
-from engine.outline import pack_outline
-from indexer import shortlists
-from indexer.batch import Batch
+from indexer.building import publishing
+from indexer.building.committing import Committer
 from store.edit import Edit
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
@@ -47,7 +47,7 @@ def write(name: str, size: int, real: int) -> None:
     """Feed ready signatures to the product's writer, as its workers would."""
     method, index = load_method(name), index_of(name, size)
     sources = [method.describe(decode(path).pixels) for path in collages.split().crop_sources]
-    first = [(signature.pack(), pack_outline(labels)) for signature, labels in sources]
+    first = [(signature.pack(), pack_label_map(labels)) for signature, labels in sources]
     stored = enumerate(itertools.chain(first, collages.signatures(name, min(real, size))))
     shutil.rmtree(index, ignore_errors=True)
     for truth in WORK.glob(f"{index.name}-*.json"):
@@ -57,7 +57,7 @@ def write(name: str, size: int, real: int) -> None:
         with writer.edit() as edit:
             edit.add_method(name, MethodRecord(method.version, msgspec.to_builtins(method)))
             root = edit.add_root(b"/collages")
-        batch = Batch(writer)
+        committer = Committer(writer)
         for start in range(0, size, 1000):
             ready = list(itertools.islice(stored, min(1000, size - start)))
             began = time.perf_counter()
@@ -65,10 +65,10 @@ def write(name: str, size: int, real: int) -> None:
                 path = b"%d/IMG_%07d.jpg" % (number // 500, number)
                 file = File(root.id, path, 3_000_000, 1_700_000_000 * 10**9)
                 content = Content(os.urandom(16), 384, 256, "jpeg", None, b"", {name: regions})
-                batch.add(Edit.put, file, content)
-            batch.commit()
+                committer.add(Edit.put, file, content)
+            committer.commit()
             spent += time.perf_counter() - began
-        spent += seconds(lambda: shortlists.refresh(writer, final=True))
+        spent += seconds(lambda: publishing.refresh(writer, final=True))
     disk = sum(file.stat().st_blocks * 512 for file in index.rglob("*"))
     report(f"{size:,}: writer alone, images a second", size / spent, at_least=5000)
     report(f"{size:,}: writer's peak memory, GB", memory.peak / 1e9, at_most=4)

@@ -7,7 +7,7 @@ import numpy as np
 
 import engine
 from benchmarks.common import photos
-from engine.scoring import average_precision
+from indexer.evaluation.scoring import average_precision
 
 Query = Path | bytes
 Search = Callable[..., np.ndarray]  # queries, k and options -> each query's results, as places

@@ -12,24 +12,24 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from engine.arrays import Doubles, Ids, Pixels
-from engine.decode import ImageSource, decode
 from engine.errors import BadRequestError
+from engine.imaging import ImageSource, decode
+from engine.imaging.drawing import side_by_side, stacked
 from engine.metrics import load_metric
 from engine.progress import Progress
 from engine.search.answer import Answer, Image, Regions, Result, image_of
-from engine.search.clock import Clock
-from engine.search.drawing import side_by_side, stacked
+from engine.search.deadline import Deadline
 from engine.search.query import Example, get_record, is_id, read_image
 from engine.search.request import MAX_RESULTS, Filters, Options
-from engine.search.scope import choose_method, existing, select
 from engine.search.search import Search
-from engine.shortlist.reader import Shortlists
-from engine.source import Source
+from engine.search.selection import choose_method, existing, select
+from engine.shortlist.cache import Shortlists
+from engine.signature_reader import SignatureReader
 from engine.status import Status, status
 from store.catalog import Catalog
 
 if TYPE_CHECKING:
-    from engine.copies import Known
+    from engine.duplicates import Known
 
 Examples: TypeAlias = Example | Sequence[Example]
 
@@ -100,8 +100,8 @@ class Collection:
     def describe(self, image: Example, method: str | None = None) -> Regions:
         """An image's regions, as the metrics see them."""
         with self._catalog.read() as view:
-            source = Source.open(view, choose_method(view, method)[0])
-            return read_image(source, image).regions(source.name)
+            reader = SignatureReader.open(view, choose_method(view, method)[0])
+            return read_image(reader, image).regions(reader.name)
 
     def all_distances(
         self, method: str | None = None, metric: str | None = None, progress: Progress | None = None
@@ -109,9 +109,9 @@ class Collection:
         """Every id, and the distance between every two images, each pair solved once."""
         options = Options.parse({"method": method, "metric": metric})
         with self._catalog.read() as view:
-            source = Source.open(view, choose_method(view, options.method)[0])
-            ids, batch = source.read(view.described(source.name))
-        measure = load_metric(options.metric or source.method.default_metric)
+            reader = SignatureReader.open(view, choose_method(view, options.method)[0])
+            ids, batch = reader.read(view.described(reader.name))
+        measure = load_metric(options.metric or reader.method.default_metric)
         matrix = np.zeros((len(ids), len(ids)))
         for row in range(1, len(ids)):
             matrix[row, :row] = measure.distances(batch[row], batch.take(np.arange(row)))
@@ -123,17 +123,17 @@ class Collection:
 
     def duplicates(self, progress: Progress | None = None, **filters: Any) -> list[list[Image]]:
         """Groups of identical files and edited copies, each with its best first."""
-        from engine import copies
+        from engine import duplicates
 
         with self._catalog.read() as view:
-            return copies.groups(view, select(view, Filters.parse(filters)), progress)
+            return duplicates.groups(view, select(view, Filters.parse(filters)), progress)
 
     def known(self, images: Iterable[ImageSource], progress: Progress | None = None) -> list[Known]:
         """For each picture, the copies of it that the index has."""
-        from engine import copies
+        from engine import duplicates
 
         with self._catalog.read() as view:
-            return copies.known(view, images, progress)
+            return duplicates.known(view, images, progress)
 
     # Browsing
 
@@ -182,7 +182,7 @@ class Collection:
 
     def warm_up(self) -> None:
         """Load all that a search needs, so that the first one is as quick as the rest."""
-        from engine.warming import warm_up
+        from engine.runtime.warming import warm_up
 
         with self._catalog.read() as view:
             warm_up(view, self._shortlists)
@@ -196,11 +196,18 @@ class Collection:
         unlike: Examples = (),
         ids: list[int] | None = None,
     ) -> Iterator[Search]:
-        clock = Clock(self._time_limit)
+        deadline = Deadline(self._time_limit)
         with self._catalog.read() as view:
             among = None if ids is None else existing(view, ids)
             yield Search(
-                view, self._shortlists, clock, options, image, _listed(like), _listed(unlike), among
+                view,
+                self._shortlists,
+                deadline,
+                options,
+                image,
+                _listed(like),
+                _listed(unlike),
+                among,
             )
 
     def _pixels(self, image: Example) -> Pixels:

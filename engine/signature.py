@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from engine.arrays import Bytes, Doubles, Floats, Ids
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 _MASS = np.dtype("<u2")
 
 
 @dataclass(frozen=True)
-class Grid:
+class Quantiser:
     """The values that a method's features may take: `origin + step * code`.
 
     One step serves every feature, so squared ground distances are exact integers.
@@ -51,7 +51,7 @@ class Grid:
 class Signature:
     """One image's regions."""
 
-    grid: Grid
+    quantiser: Quantiser
     masses: NDArray[np.uint16]  # (regions,), in proportion to the weights
     codes: Bytes  # (regions, dimension)
 
@@ -63,12 +63,12 @@ class Signature:
     @property
     def features(self) -> Doubles:
         """The vectors whose Euclidean distance is the ground distance."""
-        return self.codes * float(self.grid.step) + np.asarray(self.grid.origin)
+        return self.codes * float(self.quantiser.step) + np.asarray(self.quantiser.origin)
 
     def pack(self) -> bytes:
         """One row for each region: its mass, then its codes."""
         codes = self.codes
-        if self.grid.bits == 4:
+        if self.quantiser.bits == 4:
             low, high = np.hsplit(codes, 2)
             codes = (low | high << 4).astype(np.uint8)
         return np.hstack([self.masses[:, None].view(np.uint8), codes]).tobytes()
@@ -78,7 +78,7 @@ class Signature:
 class Batch:
     """Many signatures end to end: number `i` owns the rows `starts[i]:starts[i + 1]`."""
 
-    grid: Grid
+    quantiser: Quantiser
     starts: Ids
     masses: NDArray[np.uint16]
     codes: Bytes
@@ -89,15 +89,15 @@ class Batch:
         starts = np.cumsum([0, *(len(signature.masses) for signature in signatures)])
         masses = np.concatenate([signature.masses for signature in signatures])
         codes = np.concatenate([signature.codes for signature in signatures])
-        return Batch(signatures[0].grid, starts, masses, codes)
+        return Batch(signatures[0].quantiser, starts, masses, codes)
 
     @staticmethod
-    def join(grid: Grid, batches: Sequence[Batch]) -> Batch:
+    def join(quantiser: Quantiser, batches: Sequence[Batch]) -> Batch:
         """Put any number of batches end to end."""
-        batches = [grid.unpack([]), *batches]
+        batches = [quantiser.unpack([]), *batches]
         starts = np.concatenate([[0], *(batch.sizes for batch in batches)]).cumsum()
         masses = np.concatenate([batch.masses for batch in batches])
-        return Batch(grid, starts, masses, np.vstack([batch.codes for batch in batches]))
+        return Batch(quantiser, starts, masses, np.vstack([batch.codes for batch in batches]))
 
     @property
     def sizes(self) -> Ids:
@@ -121,9 +121,11 @@ class Batch:
         """A copy of some of the signatures."""
         first = self.starts[indices]
         starts = np.concatenate([[0], (self.starts[indices + 1] - first).cumsum()])
-        codes = _gathered(_read_only(self.codes), first, starts, self.grid.dimension)
+        codes = _gathered(_read_only(self.codes), first, starts, self.quantiser.dimension)
         masses = _gathered(_read_only(self.masses), first, starts, _MASS.itemsize)
-        return Batch(self.grid, starts, masses.view(_MASS), codes.reshape(-1, self.grid.dimension))
+        return Batch(
+            self.quantiser, starts, masses.view(_MASS), codes.reshape(-1, self.quantiser.dimension)
+        )
 
     def blocks(self, size: int) -> Iterator[Batch]:
         """The same signatures, so many at a time."""
@@ -139,7 +141,7 @@ class Batch:
 
     def __getitem__(self, index: int) -> Signature:
         rows = self.rows(index)
-        return Signature(self.grid, self.masses[rows], self.codes[rows])
+        return Signature(self.quantiser, self.masses[rows], self.codes[rows])
 
 
 def _read_only(array: np.ndarray) -> Bytes:

@@ -8,7 +8,7 @@ import msgspec
 
 from store.catalog import Catalog
 from store.lock import holder
-from store.records import Progress
+from store.records import BuildProgress
 
 
 class FailedFile(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ class Status(msgspec.Struct, frozen=True):
     roots: list[RootStatus]
     failed: list[FailedFile]
     skipped: dict[str, int]  # files of kinds that are not read, by extension
-    building: Progress | None  # `total` is 0 until the scan has ended
+    building: BuildProgress | None  # `total` is 0 until the scan has ended
 
 
 def status(folder: str | os.PathLike[str] | None = None) -> Status:
@@ -50,7 +50,7 @@ def status(folder: str | os.PathLike[str] | None = None) -> Status:
         building = None
         if pid := holder(catalog.folder):
             progress = view.header.progress
-            building = progress if progress and progress.pid == pid else Progress(pid, 0, 0)
+            building = progress if progress and progress.pid == pid else BuildProgress(pid, 0, 0)
         return Status(
             index=str(catalog.folder),
             images=view.count(),

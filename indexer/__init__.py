@@ -4,22 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from indexer.building import build
+    from indexer.building.build import build
+    from indexer.building.watching import watch
+    from indexer.maintenance.folders import forget, relocate
+    from indexer.maintenance.verification import verify
     from indexer.report import Listener, Report
-    from indexer.upkeep import forget, relocate
-    from indexer.verification import verify
-    from indexer.watching import watch
 
 __all__ = ["Listener", "Report", "build", "forget", "relocate", "verify", "watch"]
 
 _MODULES = {
     "Listener": "report",
     "Report": "report",
-    "build": "building",
-    "forget": "upkeep",
-    "relocate": "upkeep",
-    "verify": "verification",
-    "watch": "watching",
+    "build": "building.build",
+    "forget": "maintenance.folders",
+    "relocate": "maintenance.folders",
+    "verify": "maintenance.verification",
+    "watch": "building.watching",
 }
 
 

@@ -87,15 +87,26 @@ class MethodRecord(msgspec.Struct, frozen=True):
     parameters: dict[str, Any]
 
 
+class SnapshotDetails(msgspec.Struct, frozen=True):
+    """What a generation of FAISS files holds, and how well its training still fits."""
+
+    images: int
+    trained_on: int = 0  # images
+    changes: int = 0  # since the training
+    quantisation_error: float = msgspec.field(default=0.0, name="misfit")  # at the training
+    layout: int = 0
+    files: dict[str, tuple[int, int, int]] = {}  # size, checksum of samples, checksum of the whole
+
+
 class Snapshot(msgspec.Struct, frozen=True):
     """A method's published FAISS files, which reflect every change up to `sequence`."""
 
     generation: int
     sequence: int
-    details: dict[str, Any]
+    details: SnapshotDetails
 
 
-class Progress(msgspec.Struct, frozen=True):
+class BuildProgress(msgspec.Struct, frozen=True):
     """How far a build has come through the files that need work."""
 
     pid: int
@@ -115,7 +126,7 @@ class Header(msgspec.Struct):
     roots: list[Root] = []
     methods: dict[str, MethodRecord] = {}
     slots: dict[str, int] = {}  # which tables hold each method
-    progress: Progress | None = None
+    progress: BuildProgress | None = None
 
 
 def stamp(root: int, relative: bytes, size: int, mtime_ns: int, ctime_ns: int) -> int:

@@ -5,14 +5,15 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import xxhash
+from msgspec.structs import replace
 from numpy.typing import DTypeLike, NDArray
 
 from store.errors import LookalikeError
-from store.records import Snapshot
+from store.records import Snapshot, SnapshotDetails
 from store.writer import Writer, explained
 
 FOLDER = "shortlists"
@@ -34,9 +35,9 @@ class Files:
     def array(self, name: str, dtype: DTypeLike = np.uint8, thorough: bool = False) -> np.ndarray:
         """A file's content. Of a large one, only samples are compared unless `thorough`."""
         path = self._folder / name
-        if self.snapshot.details.get("layout") != _LAYOUT:
+        if self.snapshot.details.layout != _LAYOUT:
             raise DamagedSnapshotError(f"{path} was written by another version")
-        size, sampled, whole = self.snapshot.details["files"][name]
+        size, sampled, whole = self.snapshot.details.files[name]
         try:
             content = _mapped(path)
         except OSError as error:
@@ -48,7 +49,7 @@ class Files:
 
     def problems(self, thorough: bool) -> list[str]:
         found = []
-        for name in self.snapshot.details["files"]:
+        for name in self.snapshot.details.files:
             try:
                 self.array(name, thorough=thorough)
             except DamagedSnapshotError as error:
@@ -85,7 +86,7 @@ class Draft:
             self._files[name] = self._closer.enter_context((self.folder / name).open("wb"))
         return self._files[name]
 
-    def publish(self, sequence: int, details: dict[str, Any]) -> None:
+    def publish(self, sequence: int, details: SnapshotDetails) -> None:
         files = {}
         for name, file in self._files.items():
             file.flush()
@@ -93,7 +94,7 @@ class Draft:
             content = _mapped(self.folder / name)
             files[name] = file.tell(), _sampled_digest(content), _digest(content)
         snapshot = Snapshot(
-            self._generation, sequence, details | {"layout": _LAYOUT, "files": files}
+            self._generation, sequence, replace(details, layout=_LAYOUT, files=files)
         )
         self._writer.publish(self._method, snapshot)
 

@@ -120,13 +120,13 @@ class View:
     def thumbnail(self, id: int) -> bytes | None:
         return self._of_image("thumbnails", id)
 
-    def outline(self, method: str, id: int) -> bytes | None:
+    def label_map(self, method: str, id: int) -> bytes | None:
         return self._of_image(self._table("outlines", method), id)
 
     def content(self, record: Record) -> Content:
         """All that was derived from a file, as a copy of it would need."""
         regions = {
-            method: (signature, self.outline(method, record.id) or b"")
+            method: (signature, self.label_map(method, record.id) or b"")
             for method in self.methods()
             if (signature := self._of_image(self._table("signatures", method), record.id))
         }

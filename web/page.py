@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from engine.decode import FORMATS, readable_extensions
+from engine.imaging import FORMATS, readable_extensions
 from engine.search.request import MAX_RESULTS
 from web import limits
 

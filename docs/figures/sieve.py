@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from skimage import data
 
+from engine.imaging.resizing import WORKING_SIZE, resize
 from engine.methods.sieve import Sieve
-from engine.resize import WORKING_SIZE, resize
 from engine.segment.datasieve import ScaleTree, scale_tree, seed_nodes, sieve
 from engine.segment.datasieve.clusters import luminance, to_rgb, to_yuv
 

@@ -14,8 +14,8 @@ from skimage.segmentation import mark_boundaries
 from engine.arrays import Doubles, Floats, Labels
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
+from engine.imaging.resizing import WORKING_SIZE, resize
 from engine.methods.watershed import reduced
-from engine.resize import WORKING_SIZE, resize
 from engine.segment.graph import Contours
 from engine.segment.multiscale import Segmentation, segment
 from engine.segment.multiscale.diffusion import sampled_scales, scale_space

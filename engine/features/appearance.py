@@ -11,8 +11,8 @@ from engine.arrays import Bytes, Floats, Labels, Pixels
 from engine.features import colour_bins, texture_bins
 from engine.features.colour import to_lab
 from engine.features.histograms import linear_bins, region_histograms
-from engine.jit import kernel
-from engine.resize import fitted
+from engine.imaging.resizing import fitted
+from engine.runtime.jit import kernel
 
 _HEIGHTS = 16
 _POWER = 0.75  # below 1, so that a region's rarer colours and textures count too

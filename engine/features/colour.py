@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Pixels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.features.histograms import joint_bins, linear_bins
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 _LEVELS = 11  # cells of lightness
 _REACH = 12  # cells of a* and of b* on each side of grey, spaced as squares

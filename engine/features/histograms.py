@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engine.arrays import Floats, Ints, Labels
-from engine.jit import kernel
-from engine.outline import resample
+from engine.imaging.label_maps import resample
+from engine.runtime.jit import kernel
 
 
 def region_histograms(labels: Labels, cells: Ints, table: Floats) -> Floats:

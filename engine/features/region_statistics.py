@@ -8,10 +8,10 @@ from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
 from engine.features.colour import colours_to_lab, to_lab
 from engine.features.gabor import texture_energies
 from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
-from engine.signature import Grid
+from engine.signature import Quantiser
 
 # Wide enough for any colour, and for any texture but that of a sliver along a harsh edge.
-GRID = Grid(dimension=14, step=1 / 47, origin=(-2.3,) * 3 + (-2.0,) * 8 + (0.0,) * 3)
+QUANTISER = Quantiser(dimension=14, step=1 / 47, origin=(-2.3,) * 3 + (-2.0,) * 8 + (0.0,) * 3)
 
 BETA = 0.2
 # The gains on what a group of features has in common, and on how its members differ.
@@ -94,7 +94,7 @@ def ground_vectors(statistics: Statistics) -> Doubles:
 
 def implied_colours(codes: Bytes) -> Floats:
     """Each region's mean colour in Lab, read back from its codes on `GRID`."""
-    scaled = codes[:, :3] * GRID.step + np.array(GRID.origin)[:3]
+    scaled = codes[:, :3] * QUANTISER.step + np.array(QUANTISER.origin)[:3]
     return colours_to_lab(255 * _balanced(scaled, *np.reciprocal(COLOUR_GAINS)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Bytes, Floats, Ints
 from engine.features.histograms import joint_bins, linear_bins
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 _SLOPES = 17  # cells of a difference between 8-bit values, spaced as squares
 _ACROSS, _DOWN = np.meshgrid(np.arange(_SLOPES) ** 2, np.arange(_SLOPES) ** 2, indexing="ij")

@@ -6,7 +6,7 @@ import hashlib
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Labels
-from engine.network import PATCHES, Tokens
+from engine.networks import PATCHES, Tokens
 
 DIMENSION = 384
 

@@ -24,17 +24,17 @@ METHODS = {
 }
 
 # What `eval` compares the methods with. They run through the same index and search.
-RIVALS = {
-    "hsv": "engine.rivals.hsv:HsvHistogram",
-    "graph": "engine.rivals.graph:GraphBased",
-    "blobworld": "engine.rivals.blobworld:Blobworld",
-    "jseg": "engine.rivals.jseg:Jseg",
+BASELINES = {
+    "hsv": "engine.methods.baselines.hsv:HsvHistogram",
+    "graph": "engine.methods.baselines.graph:GraphBased",
+    "blobworld": "engine.methods.baselines.blobworld:Blobworld",
+    "jseg": "engine.methods.baselines.jseg:Jseg",
 }
 
 
 def load_method(name: str, parameters: Mapping[str, Any] | None = None) -> Method:
     """The named method, with its defaults for any parameters that are left out."""
-    location = (METHODS | RIVALS).get(name)
+    location = (METHODS | BASELINES).get(name)
     if location is None:
         raise BadRequestError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
     try:

@@ -7,13 +7,13 @@ import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats, Pixels
 from engine.features import appearance
+from engine.imaging.borders import inside_frame, restore_frame
+from engine.imaging.resizing import WORKING_SIZE
 from engine.methods.base import Description, Method
-from engine.resize import WORKING_SIZE
-from engine.segment.frame import inside_frame, restore_frame
 from engine.segment.merging import merged_basins
-from engine.signature import Batch, Grid
+from engine.signature import Batch, Quantiser
 
-_GRID = Grid(appearance.DIMENSION, step=1 / 14, bits=4)
+_QUANTISER = Quantiser(appearance.DIMENSION, step=1 / 14, bits=4)
 _LIGHTNESS_IN_REGIONS = 0.7  # shading should split a surface less readily than hue does
 # Texture depends on scale, so a part is also read at the size that a fifth of a picture would have.
 _PART_SIZE = 168
@@ -27,8 +27,8 @@ class Appearance(Method, frozen=True):
     regions: Annotated[int, msgspec.Meta(ge=1, le=64)] = 16
 
     @property
-    def grid(self) -> Grid:
-        return _GRID
+    def quantiser(self) -> Quantiser:
+        return _QUANTISER
 
     def describe(self, pixels: Pixels) -> Description:
         return _describe(pixels, WORKING_SIZE, self.regions)
@@ -49,5 +49,5 @@ def _describe(pixels: Pixels, size: int, regions: int) -> Description:
     emphasis = np.array([_LIGHTNESS_IN_REGIONS, 1, 1], np.float32)[:, None, None]
     labels = merged_basins(planes.coarse_lab * emphasis, regions)
     weights = np.sqrt(np.bincount(labels.ravel()))
-    signature = _GRID.quantise(weights, appearance.region_features(planes, labels))
+    signature = _QUANTISER.quantise(weights, appearance.region_features(planes, labels))
     return Description(signature, restore_frame(labels, inside, pixels.shape))

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 import msgspec
 
 from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
-from engine.signature import Batch, Grid, Signature
+from engine.signature import Batch, Quantiser, Signature
 
 
 class Description(NamedTuple):
@@ -27,7 +27,7 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     most_chroma: ClassVar[float] = math.inf  # `colours` reports any more vivid colour as this
 
     @property
-    def grid(self) -> Grid:
+    def quantiser(self) -> Quantiser:
         """How the features are quantised."""
         raise NotImplementedError
 

@@ -9,12 +9,12 @@ from PIL import Image
 
 from engine.arrays import Bytes, Doubles, Floats, Pixels
 from engine.features import appearance, tokens
+from engine.imaging.borders import inside_frame, restore_frame
 from engine.methods.appearance import Appearance
 from engine.methods.base import Description, Method
-from engine.network import SIDE, Tokens, cpu
-from engine.network.checkpoint import Checkpoint
-from engine.segment.frame import inside_frame, restore_frame
-from engine.signature import Batch, Grid, Signature
+from engine.networks import SIDE, Tokens, cpu
+from engine.networks.checkpoint import Checkpoint
+from engine.signature import Batch, Quantiser, Signature
 
 Encoder = Callable[[Checkpoint, Bytes], list[Tokens]]
 
@@ -28,7 +28,7 @@ _SIZE = slice(_LOOK.stop, _LOOK.stop + 2)
 # the look comes to about half a meaning's length.
 _STEP = 1 / 56
 _ORIGIN = (-8 * _STEP,) * _LOOK.start + (0.0,) * (_SIZE.stop - _LOOK.start)
-_GRID = Grid(_SIZE.stop, _STEP, _ORIGIN, bits=4)
+_QUANTISER = Quantiser(_SIZE.stop, _STEP, _ORIGIN, bits=4)
 
 # Cut from its setting, a part means something else but looks the same, so its meaning is faded.
 _MEANING_OF_PART = 0.15
@@ -45,8 +45,8 @@ class Semantic(Method, frozen=True):
     revision: str = ""
 
     @property
-    def grid(self) -> Grid:
-        return _GRID
+    def quantiser(self) -> Quantiser:
+        return _QUANTISER
 
     def pinned(self) -> Self:
         return msgspec.structs.replace(self, **Checkpoint.find(self.model, self.revision)._asdict())
@@ -69,12 +69,12 @@ class Semantic(Method, frozen=True):
 
     def describe_part(self, pixels: Pixels) -> list[Description]:
         (seen,), inside = self._see([pixels], cpu.encode), inside_frame(pixels)
-        readings = []
+        variants = []
         for look, labels in _PART_APPEARANCE.describe_part(pixels[inside]):
             _, meanings = tokens.region_meanings(seen, labels)
             signature = _joined(look.weights, _MEANING_OF_PART * meanings, look)
-            readings.append(Description(signature, restore_frame(labels, inside, pixels.shape)))
-        return readings
+            variants.append(Description(signature, restore_frame(labels, inside, pixels.shape)))
+        return variants
 
     def colours(self, codes: Bytes) -> Floats:
         return _APPEARANCE.colours(np.ascontiguousarray(codes[:, _LOOK]))
@@ -93,4 +93,4 @@ class Semantic(Method, frozen=True):
 def _joined(weights: Doubles | Floats, meanings: Floats, look: Signature) -> Signature:
     """The size is the root of the area, rounded twice so that the codes' mean has half steps."""
     sizes = 15 * look.weights[:, None] / np.linalg.norm(look.weights) + (-0.25, 0.25)
-    return _GRID.quantise(weights, np.hstack([meanings, _STEP * look.codes, _STEP * sizes]))
+    return _QUANTISER.quantise(weights, np.hstack([meanings, _STEP * look.codes, _STEP * sizes]))

@@ -7,13 +7,13 @@ import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
 from engine.features.colour import colours_to_lab
+from engine.imaging.resizing import WORKING_SIZE
 from engine.methods.base import Description, Method
-from engine.resize import WORKING_SIZE
 from engine.segment.datasieve import Kind, seed_nodes
 from engine.segment.datasieve.clusters import cluster_seeds, luminance, spread, to_rgb, to_yuv
-from engine.signature import Grid
+from engine.signature import Quantiser
 
-_GRID = Grid(dimension=3, step=1, origin=(0, -128, -128))
+_QUANTISER = Quantiser(dimension=3, step=1, origin=(0, -128, -128))
 
 
 class Sieve(Method, frozen=True):
@@ -26,8 +26,8 @@ class Sieve(Method, frozen=True):
     clusters: Annotated[int, msgspec.Meta(ge=1, le=256)] = 32
 
     @property
-    def grid(self) -> Grid:
-        return _GRID
+    def quantiser(self) -> Quantiser:
+        return _QUANTISER
 
     def describe(self, pixels: Pixels) -> Description:
         grey = luminance(pixels)
@@ -39,10 +39,10 @@ class Sieve(Method, frozen=True):
         members = cluster_seeds(colours, areas, self.clusters)
         labels = np.append(members, np.int32(-1)).take(seeds)
         spread(labels, grey)
-        return Description(self.grid.quantise(*_means(members, colours, areas)), labels)
+        return Description(self.quantiser.quantise(*_means(members, colours, areas)), labels)
 
     def colours(self, codes: Bytes) -> Floats:
-        return colours_to_lab(to_rgb(codes + np.array(_GRID.origin)))
+        return colours_to_lab(to_rgb(codes + np.array(_QUANTISER.origin)))
 
 
 def _means(

@@ -8,13 +8,13 @@ from PIL import Image
 from engine.arrays import Bytes, Floats, Pixels
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
-from engine.features.region_statistics import GRID, implied_colours, region_features
+from engine.features.region_statistics import QUANTISER, implied_colours, region_features
+from engine.imaging.label_maps import resample
+from engine.imaging.resizing import capped
 from engine.methods.base import Description, Method
-from engine.outline import resample
-from engine.resize import capped
 from engine.segment.multiscale import segment
 from engine.segment.multiscale.weighting import dcs_weights
-from engine.signature import Grid
+from engine.signature import Quantiser
 
 SEGMENTATION_SIZE = 256
 
@@ -25,8 +25,8 @@ class Watershed(Method, frozen=True):
     weighting: Literal["dcs", "area"] = "dcs"
 
     @property
-    def grid(self) -> Grid:
-        return GRID
+    def quantiser(self) -> Quantiser:
+        return QUANTISER
 
     def describe(self, pixels: Pixels) -> Description:
         lab = to_lab(pixels)
@@ -36,7 +36,7 @@ class Watershed(Method, frozen=True):
         areas = np.bincount(labels.ravel()).astype(np.float64)
         weights = dcs_weights(segmentation, areas) if self.weighting == "dcs" else areas
         return Description(
-            GRID.quantise(weights, region_features(pixels, labels, energies)), labels
+            QUANTISER.quantise(weights, region_features(pixels, labels, energies)), labels
         )
 
     def colours(self, codes: Bytes) -> Floats:

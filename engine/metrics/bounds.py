@@ -6,14 +6,14 @@ Each takes a query's codes and weights, then a batch's codes, weights and starts
 import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats, Ids
-from engine.jit import kernel
 from engine.metrics.ground import squared_steps
+from engine.runtime.jit import kernel
 
 # Bounds are summed in float32, and are lowered by far more than that can be wrong.
 _RELATIVE_SLACK = 1e-4
 _ABSOLUTE_SLACK = 1e-2
 _SINKHORN_ROUNDS = 12
-_BLUR = 0.12  # the entropic scale, as a share of the mean cost above a row's least
+_EPSILON = 0.12  # the entropic scale, as a share of the mean cost above a row's least
 
 
 @kernel
@@ -54,8 +54,8 @@ def dual_bounds(
         least = _take_roots(costs)
         bound = _lowered(_nearest_bound(costs, least, supply, demand, capacity))
         if bound <= cutoff:
-            prices = _sinkhorn_prices(costs, least, supply, demand, capacity)
-            bound = max(bound, _lowered(_priced_bound(costs, prices, supply, demand, capacity)))
+            potentials = _sinkhorn_potentials(costs, least, supply, demand, capacity)
+            bound = max(bound, _lowered(_dual_bound(costs, potentials, supply, demand, capacity)))
         bounds[place] = bound
     return bounds
 
@@ -114,8 +114,8 @@ def _nearest_bound(
 
 
 @kernel
-def _priced_bound(
-    costs: Floats, prices: Floats, supply: Doubles, demand: Doubles, capacity: float
+def _dual_bound(
+    costs: Floats, potentials: Floats, supply: Doubles, demand: Doubles, capacity: float
 ) -> float:
     """Weak duality, valid for any prices >= 0: rows buy where it is cheapest, less all takings.
 
@@ -124,16 +124,16 @@ def _priced_bound(
     least = np.empty(len(supply), np.float32)
     for i in range(len(supply)):
         for j in range(len(demand)):
-            costs[i, j] += prices[j]
+            costs[i, j] += potentials[j]
         least[i] = _least(costs[i])
     bound = _nearest_bound(costs, least, supply, demand, capacity)
     for j in range(len(demand)):
-        bound -= capacity * demand[j] * prices[j]
+        bound -= capacity * demand[j] * potentials[j]
     return bound
 
 
 @kernel
-def _sinkhorn_prices(
+def _sinkhorn_potentials(
     costs: Floats, least: Floats, supply: Doubles, demand: Doubles, capacity: float
 ) -> Floats:
     """Nearly optimal column prices, from a few rounds of entropic transport."""
@@ -142,13 +142,13 @@ def _sinkhorn_prices(
     for i in range(rows):
         for j in range(columns):
             excess += costs[i, j] - least[i]
-    blur = np.float32(_BLUR * excess / costs.size + 1e-3)
+    epsilon = np.float32(_EPSILON * excess / costs.size + 1e-3)
 
     affinity = np.empty_like(costs)
     for i in range(rows):
         paid = least[i]
         for j in range(columns):
-            affinity[i, j] = _decay((costs[i, j] - paid) / blur)
+            affinity[i, j] = _decay((costs[i, j] - paid) / epsilon)
 
     room = (capacity * demand).astype(np.float32)
     ceiling = np.float32(1e12 if capacity == 1 else 1)  # spare room is free, never subsidised
@@ -169,7 +169,7 @@ def _sinkhorn_prices(
     for j in range(columns):
         highest = max(highest, scale[j])
     for j in range(columns):
-        scale[j] = blur * np.log(highest / scale[j])
+        scale[j] = epsilon * np.log(highest / scale[j])
     return scale
 
 

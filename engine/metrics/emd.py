@@ -41,7 +41,7 @@ class EarthMovers(Metric):
         problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
         if self.directed and len(query.masses) <= _FEW_REGIONS:  # heavy ones, so capacity binds
             return dual_bounds(*problem, np.arange(len(targets)), self.capacity, math.inf)
-        gaps = AreaHausdorff(self.directed).distances(query, targets) / query.grid.step
+        gaps = AreaHausdorff(self.directed).distances(query, targets) / query.quantiser.step
         # Nearest partners see the regions but not their shares; the centroids see the shares.
         return gaps if self.directed else gaps + _CENTROID_EMPHASIS * centroid_bounds(*problem)
 
@@ -52,7 +52,7 @@ class EarthMovers(Metric):
     def _nearest(self, query: Signature, targets: Batch, k: int, cutoff: float) -> Doubles:
         """Solve targets in the order of a lower bound, until that passes the k-th distance."""
         distances = np.full(len(targets), np.inf)
-        supply, step = self._supply(query), query.grid.step
+        supply, step = self._supply(query), query.quantiser.step
         problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
         # Negated, so that the heap's top is the k-th distance.
         nearest = [-cutoff] * min(k, len(targets))
@@ -82,5 +82,5 @@ class EarthMovers(Metric):
     def _solve(
         self, query: Signature, supply: Doubles, codes: Bytes, demand: Doubles
     ) -> tuple[Doubles, float]:
-        costs = cost_matrix(query.codes, codes, float(query.grid.step), len(supply))
+        costs = cost_matrix(query.codes, codes, float(query.quantiser.step), len(supply))
         return solve(supply, demand * self.capacity if self.directed else demand, costs)

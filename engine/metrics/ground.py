@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.signature import Signature
 
 _FEW_FEATURES = 32
@@ -12,7 +12,7 @@ _PASS = 4
 
 def ground_distances(query: Signature, target: Signature) -> Doubles:
     """The cost matrix (query's regions, target's regions), in the features' own units."""
-    return cost_matrix(query.codes, target.codes, float(query.grid.step), len(query.codes))
+    return cost_matrix(query.codes, target.codes, float(query.quantiser.step), len(query.codes))
 
 
 @kernel

@@ -6,9 +6,9 @@ from abc import abstractmethod
 import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats, Ids
-from engine.jit import kernel
 from engine.metrics.base import Metric
 from engine.metrics.ground import ground_distances, squared_steps
+from engine.runtime.jit import kernel
 from engine.signature import Batch, Signature
 
 _TARGETS_AT_ONCE = 16  # enough for long vector loops, and few enough for the cache
@@ -83,7 +83,7 @@ def _nearest_pairs(costs: Doubles) -> Doubles:
 def _gaps(query: Signature, targets: Batch) -> tuple[Doubles, Doubles]:
     """From each query region to each target (targets, regions), and from each target row back."""
     forward, backward = _least_squares(query.codes, targets.codes, targets.starts)
-    step = query.grid.step
+    step = query.quantiser.step
     return np.sqrt(forward, dtype=np.float64) * step, np.sqrt(backward, dtype=np.float64) * step
 
 

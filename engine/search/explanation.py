@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Doubles, Labels
+from engine.imaging.label_maps import unpack_label_map
 from engine.metrics.base import Metric
 from engine.metrics.ground import ground_distances
-from engine.outline import unpack_outline
 from engine.search.answer import Box, Explanation, Outline, Pair
 from engine.search.query import Query
 from engine.signature import Signature
@@ -21,22 +21,22 @@ class Match:
 
     def __init__(self, query: Query, metric: Metric, target: Signature, outline: bytes) -> None:
         tried = [
-            (metric.flow(reading.signature, target), ground_distances(reading.signature, target))
-            for reading in query.readings
+            (metric.flow(variant.signature, target), ground_distances(variant.signature, target))
+            for variant in query.variants
         ]
         best = min(range(len(tried)), key=lambda number: np.vdot(*tried[number]))
-        self._reading, (self._flow, self._costs) = query.readings[best], tried[best]
+        self._variant, (self._flow, self._costs) = query.variants[best], tried[best]
         self._outline = outline
 
     def explanation(self) -> Explanation:
-        numbers = self._reading.numbers or range(len(self._flow))
+        numbers = self._variant.numbers or range(len(self._flow))
         pairs = [
             Pair(numbers[i], j, flow, cost, flow * cost)
             for i, j in np.argwhere(self._flow > _LEAST_FLOW).tolist()
             for flow, cost in [(self._flow.item(i, j), self._costs.item(i, j))]
         ]
         pairs.sort(key=lambda pair: -pair.flow)
-        query_labels = unpack_outline(self._reading.outline)
+        query_labels = unpack_label_map(self._variant.outline)
         return Explanation(pairs, Outline.of(query_labels), Outline.of(self._labels))
 
     def box(self, width: int, height: int) -> Box:
@@ -50,7 +50,7 @@ class Match:
 
     @cached_property
     def _labels(self) -> Labels:
-        return unpack_outline(self._outline)
+        return unpack_label_map(self._outline)
 
 
 def _span(weights: Doubles, extent: int) -> tuple[int, int]:

@@ -8,9 +8,9 @@ import numpy as np
 from engine.arrays import Doubles, without
 from engine.metrics.base import Metric
 from engine.search.diffusion import diffuse, moments
-from engine.search.finder import Finder
 from engine.search.query import Query
 from engine.search.ranking import Ranking, distances
+from engine.search.retriever import Retriever
 from engine.signature import Batch
 
 _REACH, _LARGEST = 10 / 3, 4000  # a neighbourhood's size: in shortlists, and at most
@@ -24,29 +24,29 @@ class Neighbourhood:
 
     def __init__(
         self,
-        finder: Finder,
+        retriever: Retriever,
         query: Query,
         liked: Sequence[Query],
         unliked: Sequence[Query],
         expand: bool,
     ) -> None:
-        self._finder, self._query = finder, query
+        self._finder, self._query = retriever, query
         whole = dataclasses.replace(
-            finder, metric=dataclasses.replace(finder.metric, directed=False)
+            retriever, metric=dataclasses.replace(retriever.metric, directed=False)
         )
-        wanted = [(finder, query), *((whole, example) for example in liked)]
+        wanted = [(retriever, query), *((whole, example) for example in liked)]
         self._rejected = np.array([it.id for it in unliked if it.id], np.int64)
-        size = max(round(min(_REACH * finder.block_size, _LARGEST) / len(wanted)), _SEEDS)
+        size = max(round(min(_REACH * retriever.block_size, _LARGEST) / len(wanted)), _SEEDS)
         # The query's likeliest come first, which settles ties.
         near = [seeker.likely(example, size) for seeker, example in wanted[1:]]
-        ids = np.concatenate([finder.likely(query, size * len(wanted)), *near])
+        ids = np.concatenate([retriever.likely(query, size * len(wanted)), *near])
         ids = ids[np.sort(np.unique(ids, return_index=True)[1])]
-        self._ids, self._batch = finder.source.read(without(ids, self._rejected))
+        self._ids, self._batch = retriever.reader.read(without(ids, self._rejected))
         self.scores: dict[int, float] = {}
         if len(self._ids):
             seeds = []
             for seeker, example in wanted:
-                finder.clock.check()
+                retriever.deadline.check()
                 seeds.append(self._seeds(example, seeker.metric))
             scores = self._spread(np.mean(seeds, axis=0), unliked, expand)
             self._order = np.argsort(-scores, stable=True)
@@ -54,17 +54,17 @@ class Neighbourhood:
 
     def ranking(self, count: int, cutoff: float) -> Ranking:
         """By falling score. Images from outside the neighbourhood follow in the plain order."""
-        finder, parts, missing = self._finder, [], count
+        retriever, parts, missing = self._finder, [], count
         for start in range(0, len(self._ids), step := min(count, 256)):
-            finder.clock.check()
+            retriever.deadline.check()
             places = self._order[start : start + step]
-            found = distances(self._query, finder.metric, self._batch.take(places))
+            found = distances(self._query, retriever.metric, self._batch.take(places))
             parts.append(Ranking(self._ids[places], found).at(np.flatnonzero(found <= cutoff)))
             if (missing := missing - len(parts[-1].ids)) <= 0:
                 break
         if missing > 0:
             used = np.append(self._ids, self._rejected)
-            rest = finder.nearest(self._query, missing + len(used), cutoff)
+            rest = retriever.nearest(self._query, missing + len(used), cutoff)
             parts.append(rest.without(used))
         return Ranking.join(parts).at(slice(count))
 
@@ -82,7 +82,7 @@ class Neighbourhood:
     def _spread(self, seeds: Doubles, unliked: Sequence[Query], expand: bool) -> Doubles:
         """Scores from 0 to 1. Unliked examples join the graph as nodes that drain it."""
         batch = Batch.join(
-            self._batch.grid, [self._batch, *(Batch.of(it.signatures) for it in unliked)]
+            self._batch.quantiser, [self._batch, *(Batch.of(it.signatures) for it in unliked)]
         )
         vectors = np.vstack([moments(block) for block in batch.blocks(128)])
         drains = np.full(len(unliked), -_AVERSION * seeds.sum() / max(len(unliked), 1))

@@ -9,9 +9,9 @@ import numpy as np
 from engine.arrays import Doubles
 from engine.errors import BadRequestError
 from engine.features.colour import colours_to_lab
-from engine.outline import OUTLINE_SIZE, pack_outline
-from engine.search.query import Query, Reading
-from engine.source import PALETTE_GRID
+from engine.imaging.label_maps import LABEL_MAP_SIZE, pack_label_map
+from engine.search.query import Query, Variant
+from engine.signature_reader import PALETTE_QUANTISER
 
 _COLOUR = re.compile(r"#?([0-9a-f]{3}|[0-9a-f]{6})(?::(\d{1,9}\.?\d*|\.\d+)(%?))?", re.I | re.A)
 _LEAST_SHARE = 0.001
@@ -36,11 +36,11 @@ class Palette:
         lab = colours_to_lab(self.rgb)
         lab[:, 1:] /= (np.hypot(lab[:, 1:2], lab[:, 2:]) / most_chroma).clip(min=1)
         stripes = np.searchsorted(
-            self.shares.cumsum(), (np.arange(OUTLINE_SIZE) + 0.5) / OUTLINE_SIZE
+            self.shares.cumsum(), (np.arange(LABEL_MAP_SIZE) + 0.5) / LABEL_MAP_SIZE
         )
-        outline = pack_outline(np.tile(stripes.astype(np.int32), (OUTLINE_SIZE, 1)))
-        reading = Reading(PALETTE_GRID.quantise(self.shares, lab), outline)
-        return Query([reading], OUTLINE_SIZE, OUTLINE_SIZE)
+        outline = pack_label_map(np.tile(stripes.astype(np.int32), (LABEL_MAP_SIZE, 1)))
+        variant = Variant(PALETTE_QUANTISER.quantise(self.shares, lab), outline)
+        return Query([variant], LABEL_MAP_SIZE, LABEL_MAP_SIZE)
 
 
 def _parse(colour: str) -> tuple[list[int], float | None]:

@@ -12,14 +12,14 @@ from typing import TypeAlias
 import numpy as np
 
 from engine.arrays import Doubles, Labels, Pixels
-from engine.decode import ImageSource, decode
 from engine.errors import BadRequestError, UnknownImageError
+from engine.imaging import ImageSource, decode
+from engine.imaging.label_maps import pack_label_map, unpack_label_map
 from engine.methods.base import Description, Method
-from engine.outline import pack_outline, unpack_outline
 from engine.search.answer import Outline, Regions
 from engine.search.request import Options
 from engine.signature import Signature
-from engine.source import Source
+from engine.signature_reader import SignatureReader
 from store.records import Record, digest_of
 from store.view import View
 
@@ -30,7 +30,7 @@ _SLIVER_OF_REGION, _SLIVER_OF_BOX = 0.05, 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Variant:
     """One way to see the query."""
 
     signature: Signature
@@ -38,21 +38,21 @@ class Reading:
     numbers: tuple[int, ...] | None = None  # the regions' labels, if some are left out
 
     @staticmethod
-    def of(description: Description) -> Reading:
-        return Reading(description.signature, pack_outline(description.labels))
+    def of(description: Description) -> Variant:
+        return Variant(description.signature, pack_label_map(description.labels))
 
-    def weighted(self, shares: Doubles) -> Reading:
+    def weighted(self, shares: Doubles) -> Variant:
         """Keep so much of each region's weight."""
         kept, whole = np.flatnonzero(shares), self.signature
-        signature = whole.grid.quantise((whole.masses * shares)[kept], whole.features[kept])
-        return Reading(signature, self.outline, tuple(kept.tolist()))
+        signature = whole.quantiser.quantise((whole.masses * shares)[kept], whole.features[kept])
+        return Variant(signature, self.outline, tuple(kept.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
     """An image's distance from a query is the least from any of its readings."""
 
-    readings: list[Reading]
+    variants: list[Variant]
     width: int
     height: int
     path: str | None = None
@@ -62,60 +62,60 @@ class Query:
 
     @property
     def signatures(self) -> list[Signature]:
-        return [reading.signature for reading in self.readings]
+        return [variant.signature for variant in self.variants]
 
     def regions(self, method: str) -> Regions:
-        signature, packed = self.readings[0].signature, self.readings[0].outline
+        signature, packed = self.variants[0].signature, self.variants[0].outline
         weights, features = signature.weights.tolist(), signature.features.tolist()
-        outline = Outline.of(unpack_outline(packed))
+        outline = Outline.of(unpack_label_map(packed))
         return Regions(method, self.width, self.height, weights, features, outline)
 
 
-def make_query(source: Source, image: Example, options: Options) -> Query:
+def make_query(reader: SignatureReader, image: Example, options: Options) -> Query:
     """The query for an image, or for the part of it that the options choose."""
     if not (options.box or options.regions):
-        return read_image(source, image, options.part)
-    query = read_image(source, image)
+        return read_image(reader, image, options.part)
+    query = read_image(reader, image)
     shares = _box_shares(query, options) if options.box else _region_shares(query, options)
     if shares.min() == 1:
-        return read_as_part(source, query)
-    return dataclasses.replace(query, readings=[query.readings[0].weighted(shares)])
+        return read_as_part(reader, query)
+    return dataclasses.replace(query, variants=[query.variants[0].weighted(shares)])
 
 
-def read_image(source: Source, image: Example, as_part: bool = False) -> Query:
+def read_image(reader: SignatureReader, image: Example, as_part: bool = False) -> Query:
     """Describe an image, unless the index has done so already."""
-    view, method = source.view, source.method
+    view, method = reader.view, reader.method
     record = find_record(view, image)
-    ids, batch = source.read([record.id] if record else [])
+    ids, batch = reader.read([record.id] if record else [])
     if record is None or not len(ids):
         if record and is_id(image):
             raise BadRequestError(
-                f"method {source.name} has not described image {record.id} yet: choose another "
+                f"method {reader.name} has not described image {record.id} yet: choose another "
                 "method, or run `lookalike build`"
             )
         return describe_picture(method, image, as_part)  # type: ignore[arg-type]
-    readings = [Reading(batch[0], view.outline(source.name, record.id) or b"")]
+    variants = [Variant(batch[0], view.label_map(reader.name, record.id) or b"")]
     if as_part and (thumbnail := view.thumbnail(record.id)):
-        further = describe_picture(method, thumbnail, as_part=True).readings
-        readings = further if method.part_features else readings + further[1:]
+        further = describe_picture(method, thumbnail, as_part=True).variants
+        variants = further if method.part_features else variants + further[1:]
     path = os.fsdecode(view.path(record)) if is_id(image) else _path(image)
-    return Query(readings, record.width, record.height, path, record.id, cut=as_part)
+    return Query(variants, record.width, record.height, path, record.id, cut=as_part)
 
 
-def read_as_part(source: Source, whole: Query) -> Query:
+def read_as_part(reader: SignatureReader, whole: Query) -> Query:
     """Read a query again, without going back to its file."""
     image = whole.id or whole.pixels
     assert image is not None
-    readings = read_image(source, image, as_part=True).readings
-    return dataclasses.replace(whole, readings=readings, cut=True)
+    variants = read_image(reader, image, as_part=True).variants
+    return dataclasses.replace(whole, variants=variants, cut=True)
 
 
 def describe_picture(method: Method, image: ImageSource, as_part: bool = False) -> Query:
     picture = decode(image)
     found = method.describe_part(picture.pixels) if as_part else [method.describe(picture.pixels)]
-    readings = [*map(Reading.of, found)]
+    variants = [*map(Variant.of, found)]
     return Query(
-        readings, picture.width, picture.height, _path(image), None, picture.pixels, as_part
+        variants, picture.width, picture.height, _path(image), None, picture.pixels, as_part
     )
 
 
@@ -158,7 +158,7 @@ def _region_shares(query: Query, options: Options) -> Doubles:
 def _box_shares(query: Query, options: Options) -> Doubles:
     """How much of each region lies inside the box."""
     x, y, width, height = options.box or (0, 0, 0, 0)
-    labels: Labels = unpack_outline(query.readings[0].outline)
+    labels: Labels = unpack_label_map(query.variants[0].outline)
     rows, columns = labels.shape
     covered = np.outer(
         _overlaps(y, height, query.height, rows), _overlaps(x, width, query.width, columns)

@@ -159,7 +159,7 @@ def _explained(error: Exception, given: Mapping[str, Any]) -> BadRequestError:
 
 
 def _format(name: str) -> str:
-    from engine.decode import FORMATS  # Pillow is slow to import
+    from engine.imaging import FORMATS  # Pillow is slow to import
 
     for format, extensions in FORMATS.items():
         if name.lower().removeprefix(".") in (format, *extensions.split()):

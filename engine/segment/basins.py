@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.union_find import find_root
 
 

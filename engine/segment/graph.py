@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 
 class Contours(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.basins import watershed
 from engine.segment.graph import find_contours, region_sums
 from engine.segment.union_find import find_root

@@ -1,7 +1,7 @@
 """Disjoint sets, kept as an array in which a root is its own parent."""
 
 from engine.arrays import Ints
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 
 @kernel

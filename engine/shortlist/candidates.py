@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from engine.arrays import Doubles, Ids, without
 from engine.metrics.base import Metric
+from engine.shortlist.cache import Shortlist
 from engine.shortlist.model import VectorKind
-from engine.shortlist.reader import Shortlist
 from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
 
@@ -28,12 +28,12 @@ class Candidates:
     def __init__(
         self,
         shortlist: Shortlist,
-        readings: Sequence[Signature],
+        variants: Sequence[Signature],
         metric: Metric,
         allowed: Ids | None,
     ) -> None:
         self._shortlist, self._space, self._metric = shortlist, shortlist.space, metric
-        self._queries = [self._space.sketch_query(query) for query in readings]
+        self._queries = [self._space.sketch_query(query) for query in variants]
         self._published, self._recent = self._space.sketches.ids, shortlist.recent
         self._mask: NDArray[np.bool_] | None = None
         if allowed is not None:
@@ -91,7 +91,7 @@ class Candidates:
 
 def _heaviest_regions(query: Signature) -> Signature:
     rows = np.argsort(query.masses, stable=True)[-_SEEKING_REGIONS:]
-    return Signature(query.grid, query.masses[rows], query.codes[rows])
+    return Signature(query.quantiser, query.masses[rows], query.codes[rows])
 
 
 def _distinct(ids: Ids) -> Ids:

@@ -31,10 +31,10 @@ class Model:
     def vectors(self, kind: VectorKind, sketches: Batch) -> Bytes:
         """One for each sketch, or for each region."""
         if kind == "regions":  # the leading components
-            return sketches.codes[:, : 32 if sketches.grid.dimension > 32 else 16]
+            return sketches.codes[:, : 32 if sketches.quantiser.dimension > 32 else 16]
         return (self.pooler if kind == "pooled" else self.coverage).pool(sketches)
 
-    def misfit(self, batch: Batch) -> float:
+    def quantisation_error(self, batch: Batch) -> float:
         """The mean squared distance from a region to its nearest anchor. Drift makes it grow."""
         anchors = self.pooler.anchors
         codes = self.sketcher.sketch(batch).codes.astype(np.float32)

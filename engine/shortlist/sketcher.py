@@ -13,7 +13,7 @@ from engine.shortlist.fitting import (
     sample_points,
     squared_lengths,
 )
-from engine.signature import Batch, Grid, Signature
+from engine.signature import Batch, Quantiser, Signature
 
 REST = 0.5  # similar regions have related remainders, so only so much of each counts
 
@@ -32,7 +32,7 @@ class Sketcher:
 
     @staticmethod
     def train(sample: Batch) -> Sketcher:
-        features = sample.grid.dimension
+        features = sample.quantiser.dimension
         components = 22 if features <= 128 else 62
         if features <= components + 2:
             return Sketcher(np.zeros(features, np.float32), np.zeros((features, 0), np.float32))
@@ -40,15 +40,15 @@ class Sketcher:
         return Sketcher(*fit_projection(codes, components, least_reach=np.sqrt(features)))
 
     @property
-    def grid(self) -> Grid:
+    def quantiser(self) -> Quantiser:
         features, components = self.basis.shape
-        return Grid(components + 2 if components else features, step=1)
+        return Quantiser(components + 2 if components else features, step=1)
 
     def sketch(self, batch: Batch) -> Batch:
-        return Batch(self.grid, batch.starts, batch.masses, self._codes(batch.codes, -2))
+        return Batch(self.quantiser, batch.starts, batch.masses, self._codes(batch.codes, -2))
 
     def sketch_query(self, query: Signature) -> Signature:
-        return Signature(self.grid, query.masses, self._codes(query.codes, -1))
+        return Signature(self.quantiser, query.masses, self._codes(query.codes, -1))
 
     def _codes(self, codes: Bytes, rest_column: int) -> Bytes:
         if not self.basis.size:
@@ -57,6 +57,6 @@ class Sketcher:
         whole = squared_lengths(centred) * np.square(self.basis[:, 0]).sum()
         components = (centred @ self.basis).clip(-MIDDLE, MIDDLE - 1)
         rest = (REST * np.sqrt((whole - squared_lengths(components)).clip(min=0))).clip(max=255)
-        sketched = np.zeros((len(codes), self.grid.dimension), np.uint8)
+        sketched = np.zeros((len(codes), self.quantiser.dimension), np.uint8)
         sketched[:, :-2], sketched[:, rest_column] = components + (MIDDLE + 0.5), rest + 0.5
         return sketched

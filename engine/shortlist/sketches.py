@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Ids, Ints
-from engine.signature import Batch, Grid
+from engine.signature import Batch, Quantiser
 from store.snapshots import Draft, Files
 
 
@@ -22,10 +22,10 @@ class Sketches:
     batch: Batch
 
     @staticmethod
-    def read(files: Files, space: str, grid: Grid) -> Sketches:
+    def read(files: Files, space: str, quantiser: Quantiser) -> Sketches:
         starts = np.concatenate([[0], files.array(f"{space}.sizes", "<u2").cumsum(dtype=np.int64)])
-        codes = files.array(f"{space}.codes").reshape(-1, grid.dimension)
-        batch = Batch(grid, starts, files.array(f"{space}.masses", "<u2"), codes)
+        codes = files.array(f"{space}.codes").reshape(-1, quantiser.dimension)
+        batch = Batch(quantiser, starts, files.array(f"{space}.masses", "<u2"), codes)
         return Sketches(files.array(f"{space}.ids", "<u4").astype(np.int64), batch)
 
     def append_to(self, draft: Draft, space: str) -> None:
@@ -39,9 +39,9 @@ class Sketches:
             draft.file(f"{space}.{name}").write(array.tobytes())
 
     @staticmethod
-    def join(grid: Grid, parts: list[Sketches]) -> Sketches:
+    def join(quantiser: Quantiser, parts: list[Sketches]) -> Sketches:
         ids = np.concatenate([np.empty(0, np.int64), *(part.ids for part in parts)])
-        return Sketches(ids, Batch.join(grid, [part.batch for part in parts]))
+        return Sketches(ids, Batch.join(quantiser, [part.batch for part in parts]))
 
     def of(self, ids: Ids) -> Sketches:
         """Those of the given images that are here."""

@@ -13,7 +13,7 @@ from engine.shortlist.pooling import Coverage, Pooler
 from engine.shortlist.sketcher import Sketcher
 from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
-from engine.source import BLOCK, Source, SpaceName
+from engine.signature_reader import BLOCK, SignatureReader, SpaceName
 from store.snapshots import Draft, Files
 from store.vectors import VectorIndex, VectorWriter
 
@@ -40,37 +40,42 @@ class Space:
     indexes: dict[VectorKind, VectorIndex]
 
     @staticmethod
-    def read(files: Files, source: Source) -> Space:
-        name = source.space
+    def read(files: Files, reader: SignatureReader) -> Space:
+        name = reader.space
         model = Model.load(files.array(f"{name}.model.npz"))
         indexes = {kind: VectorIndex(files.array(f"{name}.{kind}.faiss")) for kind in _KINDS[name]}
-        sketches = Sketches.read(files, name, model.sketcher.grid)
-        return Space(name, source.features, model, sketches, indexes)
+        sketches = Sketches.read(files, name, model.sketcher.quantiser)
+        return Space(name, reader.features, model, sketches, indexes)
 
     @staticmethod
-    def train(source: Source, ids: Ids) -> Space:
+    def train(reader: SignatureReader, ids: Ids) -> Space:
         """An empty space that suits these images, and as many again."""
         sample = np.random.default_rng(0).permutation(ids)[:_SAMPLE_IMAGES]
-        sketcher = Sketcher.train(source.read(sample[:BLOCK])[1])
-        grid, features = sketcher.grid, sketcher.basis.shape[1] or sketcher.grid.dimension
-        sketches = Batch.join(grid, [sketcher.sketch(batch) for _, batch in source.blocks(sample)])
+        sketcher = Sketcher.train(reader.read(sample[:BLOCK])[1])
+        quantiser, features = (
+            sketcher.quantiser,
+            sketcher.basis.shape[1] or sketcher.quantiser.dimension,
+        )
+        sketches = Batch.join(
+            quantiser, [sketcher.sketch(batch) for _, batch in reader.blocks(sample)]
+        )
         some = sketches.take(np.arange(min(len(sketches), _MODEL_IMAGES)))
         model = Model(sketcher, Pooler.train(some, features), Coverage.train(some, features))
         indexes = {}
-        for kind in _KINDS[source.space]:
+        for kind in _KINDS[reader.space]:
             vectors = np.vstack([model.vectors(kind, block) for block in sketches.blocks(_AT_ONCE)])
             expected = 2 * len(ids) * len(vectors) // len(sketches)
             indexes[kind] = VectorIndex.trained(vectors[:_SAMPLE_VECTORS], expected)
-        return Space(source.space, source.features, model, Sketches.join(grid, []), indexes)
+        return Space(reader.space, reader.features, model, Sketches.join(quantiser, []), indexes)
 
     def sketch_query(self, query: Signature) -> Signature:
-        kept = Signature(query.grid, query.masses, query.codes[:, self.features])
+        kept = Signature(query.quantiser, query.masses, query.codes[:, self.features])
         return self.model.sketcher.sketch_query(kept)
 
     def write(self, draft: Draft, dropped: Ids, added: Iterable[tuple[Ids, Batch]]) -> None:
         """Write this space anew, less some images and plus others."""
         self.model.save(draft.file(f"{self.name}.model.npz"))
-        Sketches.join(self.model.sketcher.grid, []).append_to(draft, self.name)
+        Sketches.join(self.model.sketcher.quantiser, []).append_to(draft, self.name)
         for kept in self.sketches.without(dropped, 4 * BLOCK):
             kept.append_to(draft, self.name)
         writers = {

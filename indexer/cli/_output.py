@@ -41,7 +41,7 @@ class ReportFile(_OutputFile):
     """Text, which may replace only text."""
 
     def _objection(self, path: Path) -> str | None:
-        from engine.decode import FORMATS
+        from engine.imaging import FORMATS
 
         suffixes = {Path(name).suffix[1:].lower() for name in (path, os.path.realpath(path))}
         pictures = " ".join(FORMATS.values()).split()

@@ -44,9 +44,8 @@ def command(
         raise BadRequestError("--overlay and --labels need exactly one IMAGE")
     refuse_one_file(overlay=overlay, labels=labels)
 
-    from engine.decode import decode
-    from engine.outline import resample
-    from engine.search import drawing
+    from engine.imaging import decode, drawing
+    from engine.imaging.label_maps import resample
 
     name, describer = _method(index, method)
 
@@ -82,8 +81,8 @@ def command(
 
 def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     from engine.methods import DEFAULT_METHOD, load_method
-    from engine.search.scope import choose_method
-    from indexer.choice import overridden, parse_method
+    from engine.search.selection import choose_method
+    from indexer.building.methods import overridden, parse_method
     from store.catalog import Catalog, has_index
 
     name, settings = parse_method(wanted or DEFAULT_METHOD)

@@ -14,7 +14,7 @@ from indexer.cli._output import ReportFile, refuse_one_file
 from indexer.cli._terminal import Terminal
 
 if TYPE_CHECKING:
-    from indexer.duplicates.findings import Entry, Findings
+    from indexer.reports.findings import Entry, Findings
 
 
 @click.command("duplicates")
@@ -46,7 +46,7 @@ def command(
         raise click.UsageError("--against compares with the whole index: leave out --under")
     refuse_one_file(csv=csv, html=html)
     from engine import open_collection
-    from indexer.duplicates import findings, sheet, spreadsheet
+    from indexer.reports import findings, sheet, spreadsheet
 
     collection = open_collection(index)
     with contextlib.closing(Terminal()) as terminal:
@@ -79,7 +79,7 @@ def _as_json(group: list[Entry]) -> dict[str, Any]:
 
 
 def _echo_text(found: Findings) -> None:
-    from indexer.duplicates.findings import facts
+    from indexer.reports.findings import facts
 
     for group in found.groups:
         for entry in group:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from engine.methods import METHODS, RIVALS
+from engine.methods import BASELINES, METHODS
 from engine.metrics import METRICS
 from indexer.cli._common import echo_json, json_option, printable
 from indexer.cli._output import ReportFile
@@ -26,7 +26,7 @@ from indexer.report import Report
     "methods",
     multiple=True,
     metavar="NAME[:KEY=VALUE,...]",
-    help=f"Repeatable: {', '.join(METHODS | RIVALS)}. Default: appearance.",
+    help=f"Repeatable: {', '.join(METHODS | BASELINES)}. Default: appearance.",
 )
 @click.option(
     "--metric",

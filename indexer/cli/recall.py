@@ -34,7 +34,7 @@ def command(
     """
     from tqdm import tqdm
 
-    from indexer.recall import measure_recall
+    from indexer.evaluation.recall import measure_recall
 
     collection = engine.open_collection(index)
     ids = tqdm(collection.sample(queries), "Searching", leave=False, disable=None)

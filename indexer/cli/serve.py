@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from engine.interpreter import module_command, module_environment
+from engine.runtime.subprocesses import module_command, module_environment
 from indexer.cli._building import exclude_option, folders_argument, methods_option
 from indexer.cli._common import index_option
 
@@ -84,12 +84,12 @@ def _start_watcher(
     folders: Sequence[str], index: Path | None, methods: Sequence[str], exclude: Sequence[str]
 ) -> subprocess.Popen[bytes]:
     """Run `watch`, once sure that it will accept its arguments and that there is an index."""
-    from indexer.building import Request
-    from indexer.choice import choose_methods
+    from indexer.building.build import BuildRequest
+    from indexer.building.methods import choose_methods
     from store.catalog import Catalog, index_folder
     from store.writer import ensure_index
 
-    Request(folders, index, methods, exclude)
+    BuildRequest(folders, index, methods, exclude)
     ensure_index(index)
     with Catalog.open(index).read() as view:
         choose_methods(view.methods(), methods)

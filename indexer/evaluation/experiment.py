@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 import engine
-from engine import scoring
 from engine.arrays import Doubles, Ids
 from engine.errors import BadRequestError, LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
 from engine.metrics import METRICS
 from engine.progress import tracked
 from engine.search.request import MAX_RESULTS
-from indexer.choice import parse_method
+from indexer.building.methods import parse_method
+from indexer.evaluation import scoring
 from indexer.evaluation.indexes import Indexed, index_method, spelled
 from indexer.evaluation.protocols import PROTOCOLS
 from indexer.evaluation.results import CUTOFFS, Run, Scores, Seconds

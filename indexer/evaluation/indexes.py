@@ -10,8 +10,8 @@ import msgspec
 
 from engine.errors import BadRequestError
 from engine.methods import METHODS, load_method
-from indexer.building import build
-from indexer.choice import parse_method
+from indexer.building.build import build
+from indexer.building.methods import parse_method
 from indexer.evaluation.protocols import Truth
 from indexer.report import Listener
 from store.catalog import Catalog, has_index

@@ -11,9 +11,9 @@ from concurrent.futures import CancelledError
 
 import distributed
 
-from engine.decode import MAX_FILE_SIZE
 from engine.errors import LookalikeError
-from indexer.files import FileChangedError, open_unchanged
+from engine.imaging import MAX_FILE_SIZE
+from indexer.files.reading import FileChangedError, open_unchanged
 from indexer.report import Listener
 from indexer.workers.local import Workers
 from indexer.workers.messages import Outcome, Task, Unreadable

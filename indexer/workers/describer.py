@@ -10,14 +10,14 @@ import pillow_heif
 from PIL import AvifImagePlugin
 
 from engine.arrays import Bytes, Pixels, keep_freed_memory
-from engine.decode import Picture, decode, encode_jpeg
 from engine.errors import LookalikeError, UnreadableImageError
+from engine.imaging import Picture, decode, encode_jpeg
+from engine.imaging.label_maps import pack_label_map
 from engine.methods import load_method
 from engine.methods.base import Description
-from engine.network import Tokens, cpu
-from engine.network.checkpoint import Checkpoint
-from engine.outline import pack_outline
-from indexer.files import FileChangedError, open_unchanged
+from engine.networks import Tokens, cpu
+from engine.networks.checkpoint import Checkpoint
+from indexer.files.reading import FileChangedError, open_unchanged
 from indexer.workers.messages import Encode, Outcome, Reserve, Task, Unreadable
 from store.records import Content, MethodRecord, digest_of
 
@@ -80,7 +80,7 @@ class Describer:
                     return [Unreadable(f"method {name} failed on it: {error!r}")]
                 return [outcome for task in tasks for outcome in self.describe([task])]
             for (_, _, regions), (signature, labels) in zip(wanting, described, strict=True):
-                regions[name] = signature.pack(), pack_outline(labels)
+                regions[name] = signature.pack(), pack_label_map(labels)
         return outcomes
 
     def _describe(self, name: str, pictures: Sequence[Pixels]) -> list[Description]:

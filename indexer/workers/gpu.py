@@ -6,7 +6,7 @@ import subprocess
 import threading
 from multiprocessing.connection import Connection
 
-from engine.network import Tokens
+from engine.networks import Tokens
 from indexer.report import Listener
 from indexer.workers.launch import launch
 from indexer.workers.messages import Encode

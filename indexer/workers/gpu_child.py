@@ -7,9 +7,9 @@ from multiprocessing.connection import Connection
 
 import torch
 
-from engine.network import Tokens
-from engine.network.checkpoint import Checkpoint
-from engine.network.model import Encoder
+from engine.networks import Tokens
+from engine.networks.checkpoint import Checkpoint
+from engine.networks.model import Encoder
 from indexer.workers.child import IDLE_SECONDS
 
 

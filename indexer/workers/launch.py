@@ -4,7 +4,7 @@ import multiprocessing
 import subprocess
 from multiprocessing.connection import Connection
 
-from engine.interpreter import module_command, module_environment
+from engine.runtime.subprocesses import module_command, module_environment
 
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 

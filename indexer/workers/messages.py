@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 from engine.arrays import Bytes
 from engine.errors import LookalikeError
-from engine.network.checkpoint import Checkpoint
+from engine.networks.checkpoint import Checkpoint
 from store.records import Content
 
 

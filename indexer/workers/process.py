@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from engine.decode import MAX_PIXELS
+from engine.imaging import MAX_PIXELS
 from indexer.workers.gpu import Gpu
 from indexer.workers.launch import launch
 from indexer.workers.messages import Encode, Outcome, Reserve, Task

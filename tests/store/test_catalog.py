@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from store.audit import audit
 from store.catalog import Catalog, index_folder
 from store.errors import LookalikeError
-from store.records import Content, File, MethodRecord, Snapshot
+from store.records import Content, File, MethodRecord, Snapshot, SnapshotDetails
 from store.writer import Writer
 
 
@@ -89,7 +89,7 @@ def test_the_log_holds_what_a_snapshot_lacks(writer):
         put(edit, b"a"), put(edit, b"b"), put(edit, b"c")
     with writer.edit() as edit:
         edit.remove(3), put(edit, b"a", b"new")
-    writer.publish("m", snapshot := Snapshot(1, 1, {"kind": "flat"}))
+    writer.publish("m", snapshot := Snapshot(1, 1, SnapshotDetails(images=1)))
     with writer.catalog.read() as view:
         assert view.snapshot("m") == snapshot
         for after, expected in ((0, [1, 3]), (1, [1, 3]), (2, [])):

@@ -12,7 +12,7 @@ import pytest
 
 import engine
 import indexer
-from engine.decode import decode
+from engine.imaging import decode
 
 DISTANCES = {
     "appearance": [0, 0.57236, 1.34568, 1.47191, 1.78724],

@@ -2,8 +2,8 @@
 
 from flask import Blueprint
 
-from web.api import copies, images, openapi, search, status
+from web.api import duplicates, images, openapi, search, status
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
-for part in (search, images, copies, status, openapi):
+for part in (search, images, duplicates, status, openapi):
     blueprint.register_blueprint(part.blueprint)

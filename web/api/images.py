@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from flask import Blueprint, Response, abort, request, send_file
 from msgspec import Meta, Struct
 
-from engine.decode import decode, encode_jpeg
 from engine.errors import UnreadableImageError
+from engine.imaging import decode, encode_jpeg
 from engine.search.answer import Image
 from engine.search.request import Filters
 from web.api.operation import operation

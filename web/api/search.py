@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from flask import Blueprint, Response
 from msgspec import Meta, Struct
 
-from engine.decode import encode_jpeg
+from engine.imaging import encode_jpeg
 from engine.search.answer import Answer, Regions
 from engine.search.request import MAX_EXAMPLES, MAX_RESULTS, Options
 from web.api.arguments import Picture

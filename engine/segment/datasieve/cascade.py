@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Bytes, Ints
 from engine.errors import BadRequestError
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.datasieve.zones import Graph, remove_extremum, zone_graph
 from engine.segment.union_find import find_root
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 
 from engine.arrays import Bytes, Doubles, Ints, Labels, Pixels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 _SETTLED = 0.03  # K-means stops when a round gains less than this, in Yuv units for each seed
 

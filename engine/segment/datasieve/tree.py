@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Bytes, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.datasieve.cascade import Cascade, Kind
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Bytes, Ints
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.union_find import find_root
 
 _HIDDEN = 1024  # the level of the frame and of pixels inside a rim: far from any grey

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engine.arrays import Doubles, Floats
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.multiscale.gradient import regularised_gradient
 
 CONTRAST_QUANTILE = 0.8

@@ -8,7 +8,7 @@ leaves one basin on both of its sides.
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.basins import Basins
 from engine.segment.graph import find_contours
 from engine.segment.union_find import find_root

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Ids, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.graph import Contours, find_contours, sum_over_neighbours
 from engine.segment.multiscale.levels import Hierarchy
 

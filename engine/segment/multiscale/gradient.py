@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Floats
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 
 
 def regularised_gradient(bands: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Doubles, Floats, Ints, Labels
-from engine.jit import kernel
+from engine.runtime.jit import kernel
 from engine.segment.graph import Contours, region_sums
 from engine.segment.multiscale.dynamics import ranking
 from engine.segment.union_find import find_root

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.features.region_statistics import BETA, GRID, Statistics, ground_vectors, measure
+from engine.features.region_statistics import BETA, QUANTISER, Statistics, ground_vectors, measure
 
 LABELS = np.array(
     [[0, 0, 1, 1, 1], [0, 0, 1, 2, 2], [0, 3, 3, 3, 2], [0, 3, 3, 3, 4]],
@@ -57,4 +57,6 @@ def test_the_ground_distance_weighs_each_kind_of_change(change, squared_distance
 @pytest.mark.parametrize("colour", list(np.ndindex(2, 2, 2)))
 def test_the_grid_holds_every_corner_of_the_colour_cube(colour):
     vectors = ground_vectors(pair(colour=colour, contrast=3**0.5, centroid=[1, 1]))
-    assert GRID.quantise([1, 1], vectors).features == pytest.approx(vectors, abs=GRID.step / 2)
+    assert QUANTISER.quantise([1, 1], vectors).features == pytest.approx(
+        vectors, abs=QUANTISER.step / 2
+    )

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from benchmarks.edits import EDITS
-from engine.decode import decode
 from engine.features.colour import to_lab
 from engine.features.histograms import region_histograms
+from engine.imaging import decode
+from engine.imaging.borders import inside_frame
 from engine.methods import load_method
 from engine.metrics import load_metric
-from engine.segment.frame import inside_frame
 from engine.segment.merging import merged_basins
 from engine.signature import Batch
 

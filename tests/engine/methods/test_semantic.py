@@ -14,10 +14,10 @@ from PIL import Image, ImageOps
 
 import engine
 import indexer
-from engine.decode import decode
 from engine.features.tokens import region_meanings
+from engine.imaging import decode
 from engine.methods import load_method
-from engine.network import PATCHES, Tokens
+from engine.networks import PATCHES, Tokens
 from engine.signature import Batch
 
 pytest.importorskip("onnxruntime")

@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import arrays
 from skimage import data
 
 from engine.errors import BadRequestError
+from engine.imaging.resizing import resize
 from engine.methods import load_method
 from engine.methods.sieve import Sieve
-from engine.resize import resize
 from engine.segment.datasieve import scale_tree
 from engine.segment.datasieve.clusters import luminance, to_yuv
 

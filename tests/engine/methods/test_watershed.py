@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from skimage import data
 from skimage.measure import label
 
-from engine.features.region_statistics import GRID, region_features
+from engine.features.region_statistics import QUANTISER, region_features
+from engine.imaging.resizing import resize
 from engine.methods.watershed import Watershed
-from engine.resize import resize
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,9 @@ def test_a_photo_has_20_to_200_connected_regions_with_the_papers_features(photo)
     assert 20 <= len(signature.weights) <= 200
     assert label(labels + 1, connectivity=1).max() == len(signature.weights)
     assert signature.features.shape[1] == 14
-    assert np.array_equal(signature.codes, GRID.quantise([1], region_features(photo, labels)).codes)
+    assert np.array_equal(
+        signature.codes, QUANTISER.quantise([1], region_features(photo, labels)).codes
+    )
 
 
 def test_a_drawing_gets_its_shapes_and_dcs_favours_the_one_with_a_strong_outline():

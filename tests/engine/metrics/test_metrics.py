@@ -9,20 +9,23 @@ from engine.metrics import METRICS, load_metric
 from engine.metrics.base import PART_CAPACITY
 from engine.metrics.bounds import centroid_bounds, dual_bounds
 from engine.metrics.transport import solve
-from engine.signature import Batch, Grid
+from engine.signature import Batch, Quantiser
 
-GRIDS = [Grid(3, 1.0, -128.0), Grid(14, 0.01), Grid(64, 1 / 15, bits=4)]
+GRIDS = [Quantiser(3, 1.0, -128.0), Quantiser(14, 0.01), Quantiser(64, 1 / 15, bits=4)]
 seeds, grids = st.integers(0, 2**32), st.sampled_from(GRIDS)
 every_metric = pytest.mark.parametrize("name", METRICS)
 both_forms = pytest.mark.parametrize("directed", [False, True])
 
 
-def signatures(seed, grid, count):
+def signatures(seed, quantiser, count):
     """Drawn from a small palette, so that ties and repeated regions are common."""
     random = np.random.default_rng(seed)
-    palette = random.integers(0, 2**grid.bits, (12, grid.dimension)) * grid.step + grid.origin
+    palette = (
+        random.integers(0, 2**quantiser.bits, (12, quantiser.dimension)) * quantiser.step
+        + quantiser.origin
+    )
     return [
-        grid.quantise(random.random(size) ** 4 + 1e-9, palette[random.integers(0, 12, size)])
+        quantiser.quantise(random.random(size) ** 4 + 1e-9, palette[random.integers(0, 12, size)])
         for size in random.integers(1, 20, count)
     ]
 
@@ -52,9 +55,9 @@ def oracle(name, directed, query, target):
 
 @every_metric
 @both_forms
-@given(seed=seeds, grid=grids)
-def test_distance_equals_scipy_and_flow_accounts_for_it(name, directed, seed, grid):
-    query, target = signatures(seed, grid, 2)
+@given(seed=seeds, quantiser=grids)
+def test_distance_equals_scipy_and_flow_accounts_for_it(name, directed, seed, quantiser):
+    query, target = signatures(seed, quantiser, 2)
     metric = load_metric(name, directed)
     [distance] = metric.distances(query, Batch.of([target]))
     assert distance == pytest.approx(oracle(name, directed, query, target), abs=1e-5)
@@ -63,20 +66,20 @@ def test_distance_equals_scipy_and_flow_accounts_for_it(name, directed, seed, gr
 
 
 @every_metric
-@given(seed=seeds, grid=grids)
-def test_identity_and_symmetry(name, seed, grid):
-    a, b = signatures(seed, grid, 2)
+@given(seed=seeds, quantiser=grids)
+def test_identity_and_symmetry(name, seed, quantiser):
+    a, b = signatures(seed, quantiser, 2)
     to_self, forward = load_metric(name).distances(a, Batch.of([a, b]))
     assert to_self == pytest.approx(0, abs=1e-11)
     assert load_metric(name).distances(b, Batch.of([a])) == pytest.approx([forward])
 
 
 @both_forms
-@given(seed=seeds, grid=grids)
-def test_bounds_never_pass_the_distance(directed, seed, grid):
-    query, *others = signatures(seed, grid, 30)
+@given(seed=seeds, quantiser=grids)
+def test_bounds_never_pass_the_distance(directed, seed, quantiser):
+    query, *others = signatures(seed, quantiser, 30)
     targets = Batch.of([query, *others])
-    exact = load_metric("emd", directed).distances(query, targets) / grid.step
+    exact = load_metric("emd", directed).distances(query, targets) / quantiser.step
     problem = (query.codes, query.weights, targets.codes, targets.weights, targets.starts)
     dual = dual_bounds(*problem, np.arange(30), PART_CAPACITY if directed else 1.0, np.inf)
     assert (dual <= exact).all()
@@ -85,9 +88,9 @@ def test_bounds_never_pass_the_distance(directed, seed, grid):
 
 
 @both_forms
-@given(seed=seeds, grid=grids, k=st.integers(1, 30), share=st.sampled_from([0.1, 0.5, 1]))
-def test_pruning_keeps_the_nearest_and_all_their_ties(directed, seed, grid, k, share):
-    query, *others = signatures(seed, grid, 40)
+@given(seed=seeds, quantiser=grids, k=st.integers(1, 30), share=st.sampled_from([0.1, 0.5, 1]))
+def test_pruning_keeps_the_nearest_and_all_their_ties(directed, seed, quantiser, k, share):
+    query, *others = signatures(seed, quantiser, 40)
     targets = Batch.of(others * 2)
     metric = load_metric("emd", directed)
     exact = metric.distances(query, targets)

@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 
 import engine
+from engine.imaging.label_maps import pack_label_map
 from engine.methods import load_method
 from engine.metrics import METRICS
-from engine.outline import pack_outline
-from indexer import shortlists
+from indexer.building import publishing
 from store import vectors
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
 
 METHOD = load_method("appearance")
-OUTLINE = pack_outline(np.arange(6).reshape(2, 3))
+OUTLINE = pack_label_map(np.arange(6).reshape(2, 3))
 
 
 class Synthetic:
@@ -36,7 +36,9 @@ class Synthetic:
         with self.writer.edit() as edit:
             for number in numbers:
                 places = self.random.normal(size=8) + self.random.normal(size=(6, 8)) * 0.4
-                signature = METHOD.grid.quantise(self.random.random(6) + 0.2, 0.5 + places @ plane)
+                signature = METHOD.quantiser.quantise(
+                    self.random.random(6) + 0.2, 0.5 + places @ plane
+                )
                 regions = {"appearance": (signature.pack(), OUTLINE)}
                 content = Content(os.urandom(16), 30, 20, "png", None, b"", regions)
                 edit.put(File(self.root, b"%d/%d.png" % (number % 2, number), 1, 1), content)
@@ -47,7 +49,7 @@ class Synthetic:
                 edit.remove(id)
 
     def publish(self):
-        shortlists.refresh(self.writer, final=True)
+        publishing.refresh(self.writer, final=True)
         with self.writer.catalog.read() as view:
             return view.snapshot("appearance")
 
@@ -124,7 +126,7 @@ def test_changes_count_before_they_are_published(small):
 def test_removals_leave_neither_bloat_nor_lost_recall(small):
     before = sum(file.stat().st_size for file in small.files() if file.suffix != ".npz")
     small.remove(range(1, 1200, 2))
-    assert small.publish().details["trained_on"] == 1200
+    assert small.publish().details.trained_on == 1200
     assert sum(it.stat().st_size for it in small.files() if it.suffix != ".npz") < 0.55 * before
     assert small.recall(range(2, 1200, 100), part=True) >= 0.95
 
@@ -137,12 +139,12 @@ def test_one_more_photo_rewrites_nothing(small):
 
 def test_drift_and_growth_cause_retraining(small):
     small.put(range(1200, 1500))
-    assert small.publish().details["trained_on"] == 1200
+    assert small.publish().details.trained_on == 1200
     small.put(range(1500, 1800), world=1)
-    assert small.publish().details["trained_on"] == 1800
+    assert small.publish().details.trained_on == 1800
     assert small.recall(range(1501, 1800, 30)) >= 0.95
     small.put(range(1800, 7200))
-    assert small.publish().details["trained_on"] == 7200
+    assert small.publish().details.trained_on == 7200
 
 
 def test_a_reader_follows_new_generations_and_an_emptied_index(small):
@@ -168,8 +170,8 @@ def test_a_reader_forgets_the_changes_of_an_index_that_was_replaced(tmp_path):
 
 
 def test_spilling_to_disk_changes_no_byte(small, monkeypatch):
-    shortlists.rebuild(small.writer)
+    publishing.rebuild(small.writer)
     whole = [file.read_bytes() for file in small.files() if file.suffix == ".faiss"]
     monkeypatch.setattr(vectors, "_SPILL_ENTRIES", 100)
-    shortlists.rebuild(small.writer)
+    publishing.rebuild(small.writer)
     assert [file.read_bytes() for file in small.files() if file.suffix == ".faiss"] == whole

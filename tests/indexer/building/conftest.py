@@ -19,8 +19,8 @@ from PIL import Image
 
 import engine
 import indexer
-from engine.decode import decode
-from engine.rivals.hsv import HsvHistogram
+from engine.imaging import decode
+from engine.methods.baselines.hsv import HsvHistogram
 from indexer.workers import Workers
 from indexer.workers.describer import Describer
 from store.audit import audit
@@ -183,7 +183,7 @@ def decoded(_warm_workers, monkeypatch):
             return _warm_workers.submit(tasks)
 
     monkeypatch.setattr(
-        "indexer.building.choose_workers", lambda *_: contextlib.nullcontext(Borrowed())
+        "indexer.building.build.choose_workers", lambda *_: contextlib.nullcontext(Borrowed())
     )
     return names
 
@@ -206,10 +206,10 @@ def miniature(monkeypatch):
             return future
 
     monkeypatch.setattr(
-        "indexer.building.choose_workers", lambda *_: contextlib.nullcontext(InProcess())
+        "indexer.building.build.choose_workers", lambda *_: contextlib.nullcontext(InProcess())
     )
-    monkeypatch.setattr("indexer.batch.COMMIT_SECONDS", 1000)
-    monkeypatch.setattr("indexer.batch._COMMIT_CHANGES", 3)
-    monkeypatch.setattr("indexer.description._CHUNK_FILES", 3)
-    monkeypatch.setattr("indexer.shortlists._CHANGES", 8)
+    monkeypatch.setattr("indexer.building.committing.COMMIT_SECONDS", 1000)
+    monkeypatch.setattr("indexer.building.committing._COMMIT_CHANGES", 3)
+    monkeypatch.setattr("indexer.building.pipeline._CHUNK_FILES", 3)
+    monkeypatch.setattr("indexer.building.publishing._CHANGES", 8)
     monkeypatch.setattr("engine.shortlist.candidates._LEAST_POOL", 8)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import indexer
 from engine.errors import LookalikeError
 from engine.status import status
-from indexer.scan import Scan
+from indexer.files.scan import Scan
 from store.catalog import Catalog
 from store.writer import Writer
 
@@ -42,7 +42,7 @@ def test_an_unchanged_rescan_opens_and_commits_nothing(archive, monkeypatch):
     archive.fill(3)
     archive.build()
     with Catalog.open(archive.index).read() as before:
-        monkeypatch.delattr("indexer.recognition.digest_at")
+        monkeypatch.delattr("indexer.files.moves.digest_at")
         assert archive.counts([]) == {"unchanged": 3}
     with Catalog.open(archive.index).read() as after:
         assert after.revision == before.revision

@@ -55,7 +55,7 @@ def test_a_drive_that_sends_no_notices_is_rescanned(archive, watch, monkeypatch)
         raise OSError("no notices here")
 
     monkeypatch.setattr("watchfiles.watch", refuse)
-    monkeypatch.setattr("indexer.watching.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("indexer.building.watching.SETTLE_SECONDS", 0)
     archive.fill(1)
     watch(interval=0.1)
     shutil.rmtree(archive.root)

@@ -5,17 +5,17 @@ import threading
 import psutil
 import pytest
 
-from engine.decode import MAX_PIXELS
 from engine.errors import LookalikeError
+from engine.imaging import MAX_PIXELS
 from engine.status import status
-from indexer.files import FileChangedError, open_unchanged
+from indexer.files.reading import FileChangedError, open_unchanged
 from indexer.workers.process import PixelBudget
 
 # Workers inherit our import path, and so run this first. A picture's side picks its fate.
 SABOTAGE = """
     import os, signal, time
     from PIL import PngImagePlugin
-    from engine.rivals.hsv import HsvHistogram
+    from engine.methods.baselines.hsv import HsvHistogram
 
     prepare, describe = PngImagePlugin.PngImageFile.load_prepare, HsvHistogram.describe
 
@@ -58,7 +58,7 @@ def test_a_file_that_crashes_or_hangs_a_worker_costs_only_itself(archive, sabota
 
 
 def test_a_method_that_cannot_start_is_not_kept(archive, sabotage):
-    sabotage("from engine.rivals.hsv import HsvHistogram; HsvHistogram.describe = None")
+    sabotage("from engine.methods.baselines.hsv import HsvHistogram; HsvHistogram.describe = None")
     archive.fill(1)
     with pytest.raises(LookalikeError, match="cannot start"):
         archive.build()

@@ -6,7 +6,7 @@ from skimage import data
 
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
-from engine.resize import resize
+from engine.imaging.resizing import resize
 from engine.segment.graph import Contours, find_contours
 from engine.segment.multiscale import Segmentation, segment
 from engine.segment.multiscale.evaluation import Pieces, admissible_levels

@@ -1,0 +1,1 @@
+"""Numba's set-up, warming up, and sub-processes."""

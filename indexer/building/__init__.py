@@ -1,0 +1,1 @@
+"""From new files to committed signatures and published shortlists, once or as files change."""

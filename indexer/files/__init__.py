@@ -1,0 +1,1 @@
+"""Walking folders, and comparing what they hold with the catalog."""

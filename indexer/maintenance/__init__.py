@@ -1,0 +1,1 @@
+"""What a user asks of an index besides building it."""

@@ -1,0 +1,207 @@
+import io
+import struct
+import sys
+import zlib
+from datetime import datetime
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
+from skimage import data
+
+from engine.errors import UnreadableImageError
+from engine.imaging import decode, encode_jpeg
+
+PHOTO = Image.fromarray(data.chelsea())  # 451x300
+FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
+
+
+def saved(image, format="PNG", **options):
+    image.save(buffer := io.BytesIO(), format, **options)
+    return buffer.getvalue()
+
+
+def difference(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+
+
+def png_header(width, height):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT")
+
+
+SMALL = {format: saved(PHOTO.resize((90, 60)), format) for format in FORMATS}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_is_known_by_its_content(format, tmp_path):
+    (path := tmp_path / "misnamed.jpg").write_bytes(SMALL[format])
+    picture = decode(path)
+    assert picture.format == {"HEIF": "heic"}.get(format, format.lower())
+    assert difference(picture.pixels, PHOTO.resize((90, 60))) < 6
+    assert np.array_equal(picture.pixels, decode(SMALL[format]).pixels)
+    assert picture.pixels.flags.c_contiguous
+    assert picture.pixels.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("size", "long_side", "shape"),
+    [
+        ((3001, 2003), 384, (256, 384, 3)),
+        ((3001, 2003), 1600, (1068, 1600, 3)),
+        ((1, 5000), 384, (384, 1, 3)),
+        ((1, 1), 384, (1, 1, 3)),
+    ],
+)
+def test_pictures_are_reduced_but_never_enlarged(size, long_side, shape):
+    picture = decode(saved(PHOTO.resize(size), "JPEG"), long_side)
+    assert (picture.pixels.shape, picture.width, picture.height) == (shape, *size)
+    assert difference(picture.pixels, PHOTO.resize(shape[1::-1])) < 3
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_pictures_are_turned_upright(format, orientation):
+    stored = PHOTO.copy()
+    stored.getexif()[ExifTags.Base.Orientation] = orientation
+    upright = ImageOps.exif_transpose(stored)
+    for source in (saved(stored, format, exif=stored.getexif()), stored):
+        picture = decode(source)
+        assert (picture.width, picture.height) == upright.size
+        assert difference(picture.pixels, upright.resize(picture.pixels.shape[1::-1])) < 4
+    assert stored.size == PHOTO.size
+
+
+@pytest.mark.parametrize(
+    ("text", "taken"),
+    [
+        ("2019:07:04 12:30:05", datetime(2019, 7, 4, 12, 30, 5)),
+        ("2019-07-04T12:30:05+02:00", datetime(2019, 7, 4, 12, 30, 5)),
+        ("0000:00:00 00:00:00", None),
+        ("    :  :     :  :  ", None),
+    ],
+)
+def test_date_taken_is_read_and_left_out_of_thumbnails(text, taken):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = text
+    picture = decode(saved(PHOTO, "JPEG", exif=exif))
+    assert picture.taken == taken
+    assert b"Exif" not in encode_jpeg(picture.pixels)
+
+
+def test_damaged_metadata_does_not_cost_the_picture():
+    damaged = saved(PHOTO, "JPEG", exif=b"Exif\0\0nonsense", icc_profile=b"nonsense")
+    assert np.array_equal(decode(damaged).pixels, decode(saved(PHOTO, "JPEG")).pixels)
+
+
+def test_a_colour_profile_is_applied():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    red = Image.new("RGB", (4, 4), (200, 0, 0))
+    assert difference(decode(saved(red, icc_profile=swapped)).pixels, (0, 0, 200)) < 1
+    assert difference(decode(saved(red, icc_profile=srgb)).pixels, (200, 0, 0)) == 0
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("<u2", 65535), (">u2", 65535), ("f4", 1)])
+def test_deep_grey_keeps_its_shades(dtype, white):
+    ramp = np.tile(np.arange(256), (4, 1))
+    deep = Image.fromarray((ramp * (white / 255)).astype(dtype))
+    assert np.array_equal(decode(saved(deep, "TIFF")).pixels[..., 0], ramp)
+
+
+@pytest.mark.parametrize(("ink", "backdrop"), [(0, 255), (255, 0)])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_drawings_on_transparency_stay_visible(ink, backdrop, mode):
+    drawing = Image.new("RGBA", (500, 500), (ink, ink, ink, 0))
+    ImageDraw.Draw(drawing).ellipse((100, 100, 400, 400), (ink, ink, ink, 255))
+    pixels = decode(saved(drawing.convert(mode))).pixels
+    assert (pixels[192, 192, 0], pixels[0, 0, 0]) == (ink, backdrop)
+
+
+def test_arrays_follow_scikit_image():
+    pixels = data.chelsea()[:50, :60]
+    opaque = np.dstack([pixels, np.full((50, 60), 255, np.uint8)])
+    for array in (pixels, pixels / 255, pixels * np.uint16(257), pixels.astype(int), opaque):
+        assert np.array_equal(decode(array).pixels, pixels)
+    assert np.array_equal(decode(pixels[..., 1]).pixels[..., 0], pixels[..., 1])
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (b"", "empty"),
+        (b"<html>", "not a JPEG"),
+        (saved(PHOTO, "EPS"), "not a JPEG"),
+        (saved(PHOTO, "JPEG")[:9000], "cut short"),
+        (png_header(20_000, 20_000), "300 megapixels"),
+        (png_header(100_000, 100_000), "300 megapixels"),
+        (png_header(1, 2_000_000), "a side"),
+        ("no such file.jpg", "no such file.jpg: No such file"),
+        (np.zeros((3, 40, 50)), "shape"),
+        (np.full((4, 4), 200.0), "from 0 to 1"),
+        (np.full((4, 4), np.nan), "from 0 to 1"),
+        (None, "not NoneType"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_what_cannot_be_read_is_refused_with_its_cause(source, cause):
+    with pytest.raises(UnreadableImageError, match=cause):
+        decode(source)
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.sampled_from(FORMATS), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255))))
+def test_a_damaged_file_gives_a_picture_or_our_error(format, edits):
+    content = bytearray(SMALL[format])
+    for place, value in edits:
+        content[place % len(content)] = value
+    try:
+        pixels = decode(bytes(content), max_pixels=10**6).pixels
+    except UnreadableImageError:
+        return
+    assert (pixels.dtype, pixels.shape[2]) == (np.uint8, 3)
+
+
+def test_a_200_megapixel_photo_is_never_held_whole():
+    held = []
+    picture = decode(saved(Image.new("L", (16320, 12240), 90), "JPEG"), reserve=held.append)
+    assert (picture.width, picture.pixels.shape, held) == (16320, (288, 384, 3), [2040 * 1530])
+
+
+def dng(orientation):
+    """A RAW file whose preview is the photo, and whose sensor saw only black."""
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (274, "H", 1, orientation)]
+    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    with tifffile.TiffWriter(buffer := io.BytesIO()) as writer:
+        writer.write(np.asarray(PHOTO), subfiletype=1, subifds=1, extratags=tags)
+        writer.write(np.zeros((600, 902), np.uint16), photometric="cfa", extratags=mosaic)
+    return buffer.getvalue()
+
+
+def test_raw_is_read_through_its_preview():
+    pytest.importorskip("rawpy")
+    picture = decode(dng(orientation=6))
+    assert picture.format == "raw"
+    assert difference(picture.pixels, decode(PHOTO.rotate(-90, expand=True)).pixels) < 1
+
+
+def test_raw_without_its_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    with pytest.raises(UnreadableImageError, match=r"lookalike\[raw\]"):
+        decode(dng(orientation=1))
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "1"])
+def test_reducing_by_strips_gives_the_same_picture(mode, monkeypatch):
+    blobs = np.random.default_rng(0).integers(0, 256, (5, 7, 4), np.uint8)
+    image = Image.fromarray(blobs).resize((701, 467), Image.Resampling.BICUBIC).convert(mode)
+    whole = decode(image, 64).pixels
+    monkeypatch.setattr("engine.imaging.decoding._BULKY", 0)
+    assert np.abs(decode(image, 64).pixels.astype(int) - whole).mean() < 2
