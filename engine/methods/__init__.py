@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from engine.errors import BadRequestError
+from engine.errors import BadRequestError, LookalikeError
 
 if TYPE_CHECKING:
     from engine.methods.base import Method
 
 DEFAULT_METHOD = "appearance"
+ENTRY_POINTS = "lookalike.methods"  # the group under which other packages offer theirs
 
 # In the order in which a search prefers them.
 METHODS = {
@@ -32,12 +33,51 @@ BASELINES = {
 }
 
 
+def method_names() -> list[str]:
+    """The methods that a build can add: our own, then those of other installed packages."""
+    return [*(METHODS | _plugins())]
+
+
+def by_preference(names: Iterable[str]) -> list[str]:
+    """The names in the order in which a search prefers them. Other packages' come last."""
+    places = {name: place for place, name in enumerate(METHODS | BASELINES)}
+    return sorted(names, key=lambda name: (places.get(name, len(places)), name))
+
+
+def check_method(name: str) -> str:
+    """Refuse an unknown name, without importing the method. Returns where its class is."""
+    if location := (METHODS | BASELINES).get(name) or _plugins().get(name):
+        return location
+    raise BadRequestError(f"unknown method {name[:60]!r}: choose from {', '.join(method_names())}")
+
+
 def load_method(name: str, parameters: Mapping[str, Any] | None = None) -> Method:
-    """The named method, with its defaults for any parameters that are left out."""
-    location = (METHODS | BASELINES).get(name)
-    if location is None:
-        raise BadRequestError(f"unknown method {name!r}: choose from {', '.join(METHODS)}")
+    """Make a method from its name.
+
+    Parameters
+    ----------
+    name
+        One of `method_names()` or `BASELINES`.
+    parameters
+        Values for the fields of its class, as such or as text. The rest keep their defaults.
+
+    Examples
+    --------
+    >>> load_method("appearance", {"regions": "8"})
+    Appearance(regions=8)
+    """
+    location = check_method(name)
     try:
-        return msgspec.convert(parameters or {}, pkgutil.resolve_name(location), strict=False)
+        kind = pkgutil.resolve_name(location)
+    except (ImportError, AttributeError) as error:
+        raise LookalikeError(f"cannot load method {name} from {location}: {error}") from None
+    try:
+        return msgspec.convert(parameters or {}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise BadRequestError(f"bad parameter for method {name}: {error}") from None
+
+
+def _plugins() -> dict[str, str]:
+    from importlib.metadata import entry_points  # reads every installed package's metadata
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}

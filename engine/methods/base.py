@@ -1,12 +1,13 @@
 """What every method provides."""
 
 import math
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 
 from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
+from engine.progress import Progress
 from engine.signature import Batch, Quantiser, Signature
 
 
@@ -24,6 +25,7 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     default_metric: ClassVar[str] = "emd"
     # Set if `describe_part` keeps only these features as they are: they then shortlist parts.
     part_features: ClassVar[slice | None] = None
+    reads_text: ClassVar[bool] = False  # whether it can be searched by words
     most_chroma: ClassVar[float] = math.inf  # `colours` reports any more vivid colour as this
 
     @property
@@ -31,9 +33,20 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """How the features are quantised."""
         raise NotImplementedError
 
+    def overridden(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Its parameters, with some set anew."""
+        return {**msgspec.to_builtins(self), **settings}
+
     def pinned(self) -> Self:
         """The same method with what it loads named exactly, as the index records it."""
         return self
+
+    def download_size(self) -> int:
+        """About how many bytes `prepare` has still to fetch. Asks no server."""
+        return 0
+
+    def prepare(self, progress: Progress | None = None) -> None:
+        """Fetch and convert what `describe` needs. A build calls this once, before its workers."""
 
     def describe(self, pixels: Pixels) -> Description:
         """Describe a picture of any shape from 1x1 up to the working size, repeatably."""

@@ -1,7 +1,7 @@
 """Method `semantic`: the regions of `appearance`, with what DINOv2 sees in each."""
 
-from collections.abc import Callable, Sequence
-from typing import ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ from engine.methods.appearance import Appearance
 from engine.methods.base import Description, Method
 from engine.networks import SIDE, Tokens, cpu
 from engine.networks.checkpoint import Checkpoint
+from engine.progress import Progress
 from engine.signature import Batch, Quantiser, Signature
 
 Encoder = Callable[[Checkpoint, Bytes], list[Tokens]]
@@ -47,6 +48,14 @@ class Semantic(Method, frozen=True):
     @property
     def quantiser(self) -> Quantiser:
         return _QUANTISER
+
+    def overridden(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """A revision belongs to one model, so naming another leaves it open."""
+        same = settings.get("model", self.model) == self.model
+        return super().overridden(settings if same else {"revision": "", **settings})
+
+    def prepare(self, progress: Progress | None = None) -> None:
+        cpu._exported(Checkpoint.find(self.model, self.revision))
 
     def pinned(self) -> Self:
         return msgspec.structs.replace(self, **Checkpoint.find(self.model, self.revision)._asdict())
