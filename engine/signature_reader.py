@@ -9,8 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from engine.arrays import Ids
-from engine.errors import LookalikeError
-from engine.methods import load_method
+from engine.methods import recorded_method
 from engine.methods.base import Method
 from engine.signature import Batch, Quantiser
 from store.view import View
@@ -33,15 +32,7 @@ class SignatureReader:
 
     @staticmethod
     def open(view: View, name: str, space: SpaceName = "signatures") -> SignatureReader:
-        record = view.methods()[name]
-        method = load_method(name, record.parameters)
-        if method.version != record.version:
-            raise LookalikeError(
-                f"the index holds version {record.version} of method {name}, and this program has "
-                f"version {method.version}: run `lookalike forget --method {name}`, and build "
-                f"with `--method {name}` again"
-            )
-        return SignatureReader(view, name, method, space)
+        return SignatureReader(view, name, recorded_method(name, view.methods()[name]), space)
 
     @property
     def features(self) -> slice:
@@ -49,7 +40,7 @@ class SignatureReader:
         return (self.space == "parts" and self.method.part_features) or slice(None)
 
     def spaces(self) -> list[SignatureReader]:
-        """A source for each space that the method has a shortlist of."""
+        """A reader for each space that the method has a shortlist of."""
         names: list[SpaceName] = ["signatures", "palettes"]
         names += ["parts"] if self.method.part_features else []
         return [replace(self, space=name) for name in names]

@@ -12,6 +12,7 @@ from engine.errors import BadRequestError, LookalikeError
 
 if TYPE_CHECKING:
     from engine.methods.base import Method
+    from store.records import MethodRecord
 
 DEFAULT_METHOD = "appearance"
 ENTRY_POINTS = "lookalike.methods"  # the group under which other packages offer theirs
@@ -27,6 +28,7 @@ METHODS = {
 # What `eval` compares the methods with. They run through the same index and search.
 BASELINES = {
     "hsv": "engine.methods.baselines.hsv:HsvHistogram",
+    "grid": "engine.methods.baselines.grid:Grid",
     "graph": "engine.methods.baselines.graph:GraphBased",
     "blobworld": "engine.methods.baselines.blobworld:Blobworld",
     "jseg": "engine.methods.baselines.jseg:Jseg",
@@ -66,15 +68,30 @@ def load_method(name: str, parameters: Mapping[str, Any] | None = None) -> Metho
     >>> load_method("appearance", {"regions": "8"})
     Appearance(regions=8)
     """
-    location = check_method(name)
     try:
-        kind = pkgutil.resolve_name(location)
-    except (ImportError, AttributeError) as error:
-        raise LookalikeError(f"cannot load method {name} from {location}: {error}") from None
-    try:
-        return msgspec.convert(parameters or {}, kind, strict=False)
+        return msgspec.convert(parameters or {}, _method_class(name), strict=False)
     except msgspec.ValidationError as error:
         raise BadRequestError(f"bad parameter for method {name}: {error}") from None
+
+
+def recorded_method(name: str, record: MethodRecord) -> Method:
+    """The method exactly as it made an index's signatures. Refuses another version's."""
+    kind = _method_class(name)
+    if kind.version != record.version:
+        raise LookalikeError(
+            f"the index holds version {record.version} of method {name}, and this program has "
+            f"version {kind.version}: run `lookalike forget --method {name}`, and build with "
+            f"`--method {name}` again"
+        )
+    return load_method(name, {**kind.unrecorded, **record.parameters})
+
+
+def _method_class(name: str) -> type[Method]:
+    location = check_method(name)
+    try:
+        return pkgutil.resolve_name(location)
+    except (ImportError, AttributeError) as error:
+        raise LookalikeError(f"cannot load method {name} from {location}: {error}") from None
 
 
 def _plugins() -> dict[str, str]:

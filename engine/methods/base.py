@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import msgspec
 
 from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
 from engine.progress import Progress
 from engine.signature import Batch, Quantiser, Signature
+
+Fractions: TypeAlias = tuple[float, float, float, float]  # x, y, width and height, from 0 to 1
 
 
 class Description(NamedTuple):
@@ -22,6 +24,8 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """Turns a picture into a signature. The fields are its parameters, which the index records."""
 
     version: ClassVar[int] = 1  # raised whenever the same picture would get another signature
+    # What an index means if it was made before these parameters existed, and so lacks them.
+    unrecorded: ClassVar[Mapping[str, Any]] = {}
     default_metric: ClassVar[str] = "emd"
     # Set if `describe_part` keeps only these features as they are: they then shortlist parts.
     part_features: ClassVar[slice | None] = None
@@ -62,6 +66,10 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         Without `part_features`, the first is what `describe` gives.
         """
         return [self.describe(pixels)]
+
+    def describe_box(self, pixels: Pixels, box: Fractions) -> Description | None:
+        """What lies in a box, or None if the picture's own regions, reweighted, tell that."""
+        return None
 
     def colours(self, codes: Bytes) -> Floats:
         """The mean CIELAB colour (regions, 3) that each region's codes imply."""
