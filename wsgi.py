@@ -1,5 +1,5 @@
 """For `LOOKALIKE_INDEX=DIR gunicorn wsgi:app`. See docs/deployment.md."""
 
-from web import create_app
+from indexer.serving import application
 
-app = create_app()
+app = application()

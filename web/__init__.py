@@ -1,17 +1,29 @@
-"""The search page and the HTTP API. They only read the index."""
+"""The search page and the HTTP API."""
 
 import os
 
 from flask import Flask
 
-from web import access, api, errors, headers, library, limits, page
+from web import access, api, limits, page, replies
 from web.access import Access
+from web.api.arguments import ImageInPath, KeyInPath
+from web.library import Library
+from web.writes import Writes
 
 __all__ = ["Access", "create_app"]
 
 
-def create_app(index: str | os.PathLike[str] | None = None, policy: Access | None = None) -> Flask:
-    """The WSGI application, warmed up. Both arguments default to what the environment says."""
+def create_app(
+    index: str | os.PathLike[str] | None = None,
+    policy: Access | None = None,
+    *,
+    writes: Writes | None = None,
+    warm: bool = True,
+) -> Flask:
+    """The WSGI application. `index` and `policy` default to what the environment says.
+
+    Without `writes` it only reads the index. With `warm`, models and kernels are loaded first.
+    """
     app = Flask(__name__)
     app.config.update(
         ACCESS=policy or Access.from_environment(),
@@ -19,7 +31,11 @@ def create_app(index: str | os.PathLike[str] | None = None, policy: Access | Non
         MAX_FORM_MEMORY_SIZE=limits.MAX_TEXT,
         MAX_FORM_PARTS=limits.MAX_FIELDS,
     )
-    for part in (access, api, errors, headers, page):
+    app.url_map.merge_slashes = False  # they may be part of a key
+    app.url_map.converters.update(image=ImageInPath, key=KeyInPath)
+    for part in (access, api, page, replies):
         app.register_blueprint(part.blueprint)
-    library.install(app, index)
+    app.extensions["library"] = library = Library(index, writes)
+    if warm:
+        library.warm_up()
     return app

@@ -1,9 +1,29 @@
-"""JSON replies."""
+"""JSON replies, and every refusal as one, with a status that tells whose fault it is."""
 
 import json
 
 import msgspec
-from flask import Response
+from flask import Blueprint, Response
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from engine.errors import (
+    BadRequestError,
+    LookalikeError,
+    TimeLimitError,
+    UnknownImageError,
+    UnreadableImageError,
+)
+from web import limits
+
+blueprint = Blueprint("replies", __name__)
+
+_STATUSES = {
+    BadRequestError: 400,
+    UnreadableImageError: 400,
+    UnknownImageError: 404,
+    TimeLimitError: 422,
+    LookalikeError: 409,  # the index is in no state to answer, as when there is none yet
+}
 
 
 class Error(msgspec.Struct):
@@ -18,3 +38,28 @@ def json_reply(value: object, status: int = 200) -> Response:
     except UnicodeEncodeError:  # a file name that is not UTF-8 can only be sent as escapes
         body = json.dumps(msgspec.to_builtins(value)).encode()
     return Response(body, status, mimetype="application/json")
+
+
+def status_of(error: LookalikeError) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+@blueprint.app_errorhandler(LookalikeError)
+def engine_error(error: LookalikeError) -> Response:
+    return json_reply(Error(str(error)), status_of(error))
+
+
+@blueprint.app_errorhandler(RequestEntityTooLarge)
+def too_large(_: RequestEntityTooLarge) -> Response:
+    message = (
+        f"the request is over the upload limit of {limits.MAX_UPLOAD >> 20} MiB, "
+        f"{limits.MAX_FIELDS:,} fields or {limits.MAX_TEXT:,} bytes of text: send less"
+    )
+    return json_reply(Error(message), 413)
+
+
+@blueprint.app_errorhandler(HTTPException)
+def http_error(error: HTTPException) -> Response:
+    reply = json_reply(Error(error.description or error.name), error.code or 500)
+    reply.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
+    return reply

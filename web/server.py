@@ -13,8 +13,8 @@ from gunicorn.arbiter import Arbiter
 
 from engine.errors import LookalikeError
 
-# A browser opens six connections, and an idle one holds a thread for some seconds.
-_THREADS = 8
+# A slow upload or an idle connection holds a thread. They are made only as they are needed.
+_THREADS = 256
 _STALL_SECONDS = 30
 
 
@@ -40,8 +40,9 @@ def run(
     *,
     on_ready: Callable[[], object],
     on_exit: Callable[[], object],
+    on_tick: Callable[[], object] = lambda: None,
 ) -> None:
-    """Serve until a signal says to stop, then exit the process."""
+    """Serve until a signal says to stop, then exit the process. A tick is about a second."""
     settings = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
@@ -49,15 +50,16 @@ def run(
         "graceful_timeout": 2,
         "loglevel": "warning",
         "control_socket_disable": True,
-        "post_worker_init": lambda _: _exit_on_interrupt(),
+        "post_worker_init": lambda _: _start_worker(app),
         "when_ready": lambda _: on_ready(),
         "on_exit": lambda _: on_exit(),
     }
-    _Foreground(_Application(app, settings)).run()
+    _Foreground(_Application(app, settings), on_tick).run()
 
 
-def _exit_on_interrupt() -> None:
-    """A worker has nothing to save, and would otherwise wait for threads that browsers hold."""
+def _start_worker(app: Flask) -> None:
+    app.extensions["library"].start_warming_up()  # the page is served meanwhile
+    # A worker has nothing to save, and would otherwise wait for threads that browsers hold.
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: os._exit(0))
 
@@ -78,9 +80,14 @@ class _Application(BaseApplication):
 class _Foreground(Arbiter):
     """Ends at once when killed or, unless under nohup, when its terminal closes."""
 
-    def __init__(self, application: BaseApplication) -> None:
+    def __init__(self, application: BaseApplication, on_tick: Callable[[], object]) -> None:
+        self._on_tick = on_tick
         self._under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         super().__init__(application)
+
+    def manage_workers(self) -> None:
+        super().manage_workers()
+        self._on_tick()
 
     def handle_hup(self) -> None:
         if not self._under_nohup:

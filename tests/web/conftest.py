@@ -14,7 +14,8 @@ from skimage import data
 import engine
 import indexer
 from benchmarks.servers import gunicorn
-from web import Access, create_app
+from indexer.serving import application
+from web import Access
 
 pillow_heif.register_heif_opener()
 
@@ -129,4 +130,4 @@ def own_photos(photos, tmp_path):
 
 @pytest.fixture
 def client_of():
-    return lambda index, **access: create_app(index, Access(**access)).test_client()
+    return lambda index, **access: application(index, Access(**access)).test_client()

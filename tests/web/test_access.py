@@ -50,7 +50,9 @@ def test_a_token_is_asked_of_everyone(client_of, index):
 
 def test_signing_in_leaves_a_cookie_that_is_not_the_token(client_of, index):
     client = client_of(index, token="sesame")
-    assert client.post("/", data={"token": "barley"}).status_code == 401
+    wrong = client.post("/?id=3", data={"token": "barley"}, follow_redirects=True)
+    assert (wrong.status_code, wrong.request.method) == (401, "GET")  # Back sends no form again
+    assert "not the token" in wrong.text
     assert client.get("/?token=barley").status_code == 401
     assert statuses(client) == {401}
     assert client.post("/?id=3", data={"token": "sesame"}).location == "/?id=3"

@@ -14,6 +14,8 @@ from PIL import Image
 
 from web import limits
 
+XML = {"Content-Type": "text/xml"}
+
 
 def plain(value):
     return json.loads(json.dumps(msgspec.to_builtins(value)))
@@ -109,7 +111,6 @@ def test_text_is_never_a_path_or_a_url(api, server, photos, field):
         ("search", {}, 400, "nothing to search by"),
         ("search", {"image": 1, "k": 10_001}, 400, "10000"),
         ("search", {"image": 1, "k": [1, 2]}, 400, "k is given 2 times"),
-        ("search", {"image": "1,2"}, 400, "image is one picture"),
         ("search", {"image": 1, "shortlist": 10**6}, 400, "10000"),
         ("search", {"image": 1, "self": 1}, 400, "unknown option 'self'"),
         ("search", {"image": 1, "method": "magic"}, 400, "magic"),
@@ -120,7 +121,6 @@ def test_text_is_never_a_path_or_a_url(api, server, photos, field):
         ("search", {"image": -1}, 404, "-1"),
         ("shortlist", {}, 400, "nothing to search by"),
         ("rerank", {"image": 1}, 400, "ids is missing"),
-        ("rerank", {"image": 1, "ids": "1,x"}, 400, "bad ids"),
         ("rerank", {"image": 1, "ids": ",".join(["1"] * 10_001)}, 400, "10000"),
         ("rerank", {"image": 1, "ids": "1," * 300_000}, 413, "500,000 bytes"),
         ("rerank", {"image": 1, "ids": 99_999}, 404, "99999"),
@@ -143,7 +143,7 @@ def test_bad_uploads_are_refused(api, server, uploads, tmp_path):
         (api("search", image=uploads / "notes.jpg"), "not a JPEG"),
         (api("search", image=tmp_path / "huge.png"), "300 megapixels"),
         (api("search", image=1, k=uploads / "cat.jpg"), "k is a file"),
-        (requests.post(f"{server.url}/api/search", json={"image": 1}), "not a form"),
+        (requests.post(f"{server.url}/api/search", data="1", headers=XML), "not a form"),
     ]:
         assert reply.status_code == 400
         assert words in reply.json()["error"]

@@ -1,120 +1,293 @@
-"""From a query string and a form to a view's arguments. Text is never taken for a path."""
+"""From a query string and a form or JSON body to a view's arguments. Text is never a path.
 
-from collections.abc import Iterable
+A form is first turned into the JSON that it stands for, so that both are checked in one way.
+"""
+
+import contextlib
+import enum
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Annotated, Any, TypeAlias
 from urllib.parse import parse_qs
 
 import msgspec
 from flask import abort, request
-from msgspec import inspect
+from msgspec import Meta, inspect
 from werkzeug.datastructures import FileStorage
+from werkzeug.routing import BaseConverter
 
 from engine.errors import BadRequestError
 from engine.search.request import Filters
 from web.limits import MAX_TEXT
 
+_FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
-class Picture:
-    """In a request type, an uploaded file or the id of an indexed picture."""
+_FormValue: TypeAlias = str | FileStorage
+
+
+class Base64File(msgspec.Struct, forbid_unknown_fields=True):
+    """A file's content, where JSON has to carry it."""
+
+    base64: bytes
+
+
+Id: TypeAlias = Annotated[int, Meta(ge=1)]
+IdOrKey: TypeAlias = int | str  # a view gets an `int` or a `Key`
+IdKeyOrFile: TypeAlias = int | str | Base64File  # the same, or `bytes`
+
+
+class Kind(enum.Enum):
+    """How a field, or each item of a list, is sent."""
+
+    PLAIN = enum.auto()
+    OPTION = enum.auto()  # passed on as it comes, since the engine checks its own options
+    OBJECT = enum.auto()  # in a form, as JSON text
+    FILE = enum.auto()
+    ID_OR_KEY = enum.auto()
+    ID_KEY_OR_FILE = enum.auto()
 
 
 @dataclass(frozen=True)
 class Parameter:
     field: msgspec.structs.FieldInfo
+    kind: Kind
     many: bool
-    picture: bool
-    file: bool
-    for_engine: bool  # passed on as text, since the engine checks its own options
+
+    @property
+    def takes_files(self) -> bool:
+        return self.kind in (Kind.FILE, Kind.ID_KEY_OR_FILE)
 
 
-def parameters_of(types: Iterable[type[msgspec.Struct]]) -> dict[str, Parameter]:
+Parameters: TypeAlias = dict[str, Parameter]
+
+
+def parameters_of(types: Iterable[type[msgspec.Struct]]) -> Parameters:
     parameters = {}
     for struct in types:
         for field in msgspec.structs.fields(struct):
-            shape = _bare(inspect.type_info(field.type))
-            many = isinstance(shape, inspect.CollectionType)
-            item = _bare(getattr(shape, "item_type", shape))
-            parameters[field.name] = Parameter(
-                field,
-                many,
-                picture=item == inspect.CustomType(Picture),
-                file=isinstance(item, inspect.BytesType),
-                for_engine=issubclass(struct, Filters),
-            )
+            shapes = _alternatives(inspect.type_info(field.type))
+            items = [getattr(shape, "item_type", None) for shape in shapes]
+            shapes = next((_alternatives(item) for item in items if item), shapes)
+            kind = Kind.OPTION if issubclass(struct, Filters) else _kind(shapes)
+            parameters[field.name] = Parameter(field, kind, many=any(items))
     return parameters
 
 
-def read_arguments(parameters: dict[str, Parameter]) -> dict[str, Any]:
-    sent = _sent()
-    if unknown := sorted(sent.keys() - parameters.keys()):
-        known = ", ".join(parameters) or "none"
-        raise BadRequestError(f"unknown option {unknown[0][:60]!r}: this call takes {known}")
+@contextlib.contextmanager
+def received() -> Iterator[IO[bytes] | None]:
+    """Take the body in, to disk if it is large: a slow client takes its time here and only here.
+
+    Yields the body if there is one and it is not a form.
+    """
+    if request.method in ("GET", "HEAD"):
+        yield None
+    elif request.mimetype in _FORMS:
+        if request.mimetype != "multipart/form-data":
+            request.max_content_length = MAX_TEXT
+        if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
+            abort(413)
+        yield None
+    else:
+        with tempfile.SpooledTemporaryFile(MAX_TEXT) as body:
+            shutil.copyfileobj(request.stream, body)
+            size = body.tell()
+            body.seek(0)
+            yield body if size else None
+
+
+def read_arguments(parameters: Parameters, body: IO[bytes] | None) -> dict[str, Any]:
+    """The arguments in a request that has been `received`."""
+    form, document = _sent(parameters, body)
+    _refuse_unknown(parameters, form)
+    if twice := sorted(form.keys() & document.keys()):
+        raise BadRequestError(f"{twice[0]} is in both the query string and the body: give it once")
+    document |= {name: _as_json(parameters[name], values) for name, values in form.items()}
+    return arguments_of(parameters, document)
+
+
+def arguments_of(parameters: Parameters, document: dict[str, Any]) -> dict[str, Any]:
+    """The arguments in a JSON object, where null stands for leaving one out."""
+    _refuse_unknown(parameters, document)
+    given = {name: value for name, value in document.items() if value is not None}
     for name, parameter in parameters.items():
-        if parameter.field.required and name not in sent:
-            raise BadRequestError(f"{name} is missing: send it as a form field")
-    return {name: _argument(parameters[name], values) for name, values in sent.items()}
+        if parameter.field.required and name not in given:
+            raise BadRequestError(f"{name} is missing: send it in the body")
+    return {name: _argument(parameters[name], value) for name, value in given.items()}
 
 
-def _sent() -> dict[str, list[str | FileStorage]]:
+class KeyInPath(BaseConverter):
+    """Any text at all, slashes included."""
+
+    regex = r"(?s:.+?)"
+    part_isolating = False
+    weight = 200
+
+    def to_python(self, value: str) -> Any:
+        if "\ufffd" in value:  # what bytes that are not UTF-8 turn into, whichever they were
+            raise BadRequestError("the key is not UTF-8: percent-encode its UTF-8 bytes")
+        return value
+
+
+class ImageInPath(KeyInPath):
+    """An id or a key."""
+
+    def to_python(self, value: str) -> Any:
+        return parse_reference(super().to_python(value))
+
+
+class Key(str):
+    def __new__(cls, text: str) -> "Key":
+        raise BadRequestError(f"bad picture {text[:60]!r}: give an id, or upload a file")
+
+
+def parse_reference(text: str) -> int | Key:
+    return int(text) if re.fullmatch("-?[0-9]{1,99}", text) else Key(text)
+
+
+# What was sent
+
+
+def _sent(
+    parameters: Parameters, body: IO[bytes] | None
+) -> tuple[dict[str, list[_FormValue]], dict[str, Any]]:
+    """The fields of the query string and the form, and those of a JSON body."""
     # Werkzeug's own parser would spoil the name of a folder that is not UTF-8.
     query = request.query_string.decode(errors="surrogateescape")
-    sent: dict[str, list[Any]] = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
-    for name, values in _posted() if request.method == "POST" else ():
-        sent[name] = [*sent.get(name, []), *values]
-    return sent
+    form: dict[str, list[Any]] = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
+    posted: list[tuple[str, list[Any]]] = []
+    if body and request.is_json:
+        return form, _json_object(body.read())
+    if body:
+        if "image" not in parameters or not re.match(r"image/|.*octet-stream|$", request.mimetype):
+            raise BadRequestError(
+                "the body is not a form or JSON: send multipart/form-data, as `curl -F` does, "
+                "or application/json"
+            )
+        posted = [("image", [FileStorage(body)])]
+    elif request.method not in ("GET", "HEAD"):
+        posted = [*request.form.lists(), *request.files.lists()]
+    for name, values in posted:
+        form[name] = [*form.get(name, []), *values]
+    return form, {}
 
 
-def _posted() -> list[tuple[str, list[str] | list[FileStorage]]]:
-    kind = request.mimetype
-    if kind == "application/x-www-form-urlencoded":
-        request.max_content_length = MAX_TEXT
-    elif kind != "multipart/form-data" and request.content_length:
-        raise BadRequestError("the body is not a form: send multipart/form-data, as `curl -F` does")
-    if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
+def _json_object(body: bytes) -> dict[str, Any]:
+    if body.count(b",") > MAX_TEXT:  # each value takes far more memory than it took bytes
         abort(413)
-    return [*request.form.lists(), *request.files.lists()]
+    if not isinstance(document := _parsed("the body", body), dict):
+        raise BadRequestError('the body is not a JSON object: send {"NAME": VALUE, ...}')
+    return document
 
 
-def _argument(parameter: Parameter, values: list[str | FileStorage]) -> Any:
+def _parsed(what: str, text: bytes | str) -> Any:
+    try:
+        return json.loads(text)  # unlike msgspec, it takes the escapes of names that are not UTF-8
+    except (ValueError, RecursionError) as error:
+        raise BadRequestError(f"{what} is not valid JSON: {error}") from None
+
+
+def _refuse_unknown(parameters: Parameters, names: Iterable[str]) -> None:
+    if unknown := sorted(set(names) - parameters.keys()):
+        known = ", ".join(parameters) or "none"
+        raise BadRequestError(f"unknown option {unknown[0][:60]!r}: this call takes {known}")
+
+
+# From a form to JSON
+
+
+def _as_json(parameter: Parameter, values: list[_FormValue]) -> Any:
     name = parameter.field.name
     if len(values) > 1 and not parameter.many:
         raise BadRequestError(f"{name} is given {len(values)} times: give it once")
-    if parameter.file:
-        if isinstance(values[0], str):
-            raise BadRequestError(f"{name} is text: upload a file (`curl -F {name}=@FILE`)")
-        return values[0].read()
-    if parameter.picture:
-        pictures = [picture for value in values for picture in _pictures(name, value)]
-        if len(pictures) > 1 and not parameter.many:
-            raise BadRequestError(f"{name} is one picture: give further ones as like")
-        return pictures if parameter.many else pictures[0]
-    texts = [value for value in values if isinstance(value, str)]
-    if len(texts) < len(values):
-        raise BadRequestError(f"{name} is a file: send it as text")
-    if texts == ["null"]:  # msgspec would take it for no value
-        raise BadRequestError(f"bad {name} 'null': leave the option out")
-    if parameter.for_engine:
-        return texts if parameter.many else texts[0]
-    pieces = [piece.strip() for text in texts if text for piece in text.split(",")]
-    try:
-        plain = pieces if parameter.many else texts[0]
-        return msgspec.convert(plain, parameter.field.type, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        problem = str(error).replace("`", "").lower()
-        raise BadRequestError(f"bad {name} {','.join(texts)[:60]!r}: {problem}") from None
+    items = [item for value in values for item in _items(parameter, value)]
+    return items if parameter.many else items[0]
 
 
-def _pictures(name: str, value: str | FileStorage) -> list[bytes] | list[int]:
+def _items(parameter: Parameter, value: _FormValue) -> list[Any]:
+    """What one field of a form holds: several items, if it is a list with commas."""
+    name, kind = parameter.field.name, parameter.kind
     if isinstance(value, FileStorage):
-        return [value.read()]
+        if parameter.takes_files:
+            return [Base64File(value.read())]
+        if kind is not Kind.OBJECT:
+            raise BadRequestError(f"{name} is a file: send it as text")
+        if len(content := value.read(MAX_TEXT + 1)) > MAX_TEXT:
+            abort(413)
+        value = content.decode(errors="surrogateescape")  # browsers send typed parts as files
+    if kind is Kind.FILE:
+        raise BadRequestError(f"{name} is text: upload a file (`curl -F {name}=@FILE`)")
+    if kind is Kind.OBJECT:
+        parsed = _parsed(name, value)
+        return parsed if parameter.many and isinstance(parsed, list) else [parsed]
+    if kind in (Kind.ID_OR_KEY, Kind.ID_KEY_OR_FILE):
+        return _ids_and_keys(value, parameter.many)
+    if value == "null":  # msgspec would take it for no value
+        raise BadRequestError(f"bad {name} 'null': leave the option out")
+    return _pieces(value) if parameter.many and kind is Kind.PLAIN else [value]
+
+
+def _ids_and_keys(text: str, many: bool) -> list[int | str]:
+    """Digits are an id, and other text is a key. After `key:`, digits and commas are text too."""
+    pieces = [text]
+    if many:
+        pieces = re.split(",(?=key:)", text) if text.startswith("key:") else _pieces(text)
+    return [id if isinstance(id := parse_reference(it), int) else it for it in pieces]
+
+
+def _pieces(text: str) -> list[str]:
+    return [piece.strip() for piece in text.split(",") if text]
+
+
+# From JSON to an argument
+
+
+def _argument(parameter: Parameter, value: Any) -> Any:
+    if parameter.kind is Kind.OPTION:
+        return value
+    name = parameter.field.name
+    items = value if parameter.many and isinstance(value, list) else [value]
     try:
-        return [int(piece) for piece in value.split(",")]
-    except ValueError:
-        raise BadRequestError(
-            f"bad {name} {value[:60]!r}: give an id, or upload a file (`curl -F {name}=@FILE`)"
-        ) from None
+        if parameter.kind is Kind.FILE:
+            items = [msgspec.convert(item, Base64File).base64 for item in items]
+        sent = items if parameter.many else items[0]
+        checked = msgspec.convert(sent, parameter.field.type, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        problem = str(error).replace("`", "").replace(" - at $", f", at {name}")
+        if parameter.takes_files:
+            problem += '; in JSON, a file is {"base64": "..."}'
+        shown = "" if parameter.many or parameter.takes_files else f" {str(value)[:60]!r}"
+        raise BadRequestError(f"bad {name}{shown}: {problem[0].lower()}{problem[1:]}") from None
+    if parameter.kind in (Kind.ID_OR_KEY, Kind.ID_KEY_OR_FILE):
+        return list(map(_named, checked)) if parameter.many else _named(checked)
+    return checked
 
 
-def _bare(shape: inspect.Type) -> inspect.Type:
-    return shape.type if isinstance(shape, inspect.Metadata) else shape
+def _named(image: IdKeyOrFile) -> int | Key | bytes:
+    if isinstance(image, str):  # in JSON an id is a number, so digits in quotes are a key
+        return Key(image.removeprefix("key:"))
+    return image.base64 if isinstance(image, Base64File) else image
+
+
+# Reading types
+
+
+def _alternatives(shape: inspect.Type) -> list[inspect.Type]:
+    """The types that a value may have, other than null."""
+    if isinstance(shape, inspect.Metadata):
+        return _alternatives(shape.type)
+    if isinstance(shape, inspect.UnionType):
+        return [alternative for member in shape.types for alternative in _alternatives(member)]
+    return [] if isinstance(shape, inspect.NoneType) else [shape]
+
+
+def _kind(shapes: list[inspect.Type]) -> Kind:
+    types = set(map(type, shapes))
+    if {inspect.IntType, inspect.StrType} <= types:
+        return Kind.ID_KEY_OR_FILE if inspect.StructType in types else Kind.ID_OR_KEY
+    if inspect.BytesType in types:
+        return Kind.FILE
+    return Kind.OBJECT if types & {inspect.StructType, inspect.DictType} else Kind.PLAIN

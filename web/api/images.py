@@ -2,6 +2,7 @@
 
 import mimetypes
 import os
+import re
 import threading
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from engine.errors import UnreadableImageError
 from engine.imaging import decode, encode_jpeg
 from engine.search.answer import Image
 from engine.search.request import Filters
+from web.api.arguments import IdOrKey
 from web.api.operation import operation
 from web.library import collection
 from web.limits import MAX_PAGE
@@ -20,6 +22,9 @@ from web.limits import MAX_PAGE
 blueprint = Blueprint("images", __name__)
 
 PREVIEW_SIZE = 1600
+
+# Controls and line breaks, and the overrides of direction that can disguise an extension.
+_UNSAFE_IN_NAME = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 _decoding = threading.Semaphore(2)  # leafing through panoramas must not fill the memory
 
@@ -44,30 +49,30 @@ class Images(Struct):
 
 
 @blueprint.get("/images")
-@operation(Page, Filters, gives=Images)
+@operation(Page, Filters, gives=Images, quick=True)
 def browse(**given: Any) -> Images:
     """List the collection, in the order in which it was indexed."""
     return Images(collection().browse(**given))
 
 
-@blueprint.get("/images/<int:id>")
-@operation(gives=Image)
-def image(id: int) -> Image:
+@blueprint.get("/images/<image:id>")
+@operation(gives=Image, quick=True)
+def image(id: IdOrKey) -> Image:
     """A picture's path, size and date."""
     return collection().image(id)
 
 
-@blueprint.get("/images/<int:id>/thumbnail")
-@operation(Version, gives="image/jpeg")
-def thumbnail(id: int, v: str = "") -> Response:
+@blueprint.get("/images/<image:id>/thumbnail")
+@operation(Version, gives="image/jpeg", quick=True)
+def thumbnail(id: IdOrKey, v: str = "") -> Response:
     """A small JPEG without metadata."""
     found = collection().image(id)
     return _unchanged(found, v) or _cached(_jpeg(collection().thumbnail(id)), found, v)
 
 
-@blueprint.get("/images/<int:id>/preview")
+@blueprint.get("/images/<image:id>/preview")
 @operation(Version, gives="image/jpeg")
-def preview(id: int, v: str = "") -> Response:
+def preview(id: IdOrKey, v: str = "") -> Response:
     """A JPEG to fill a screen, upright and without metadata, whatever the file's format."""
     found = collection().image(id)
     return _unchanged(found, v) or _cached(_preview_of_file(found), found, v)
@@ -80,9 +85,9 @@ def preview_upload(image: bytes) -> Response:
     return _preview(image)
 
 
-@blueprint.get("/images/<int:id>/file")
-@operation(gives="*/*")
-def file(id: int) -> Response:
+@blueprint.get("/images/<image:id>/file")
+@operation(gives="*/*", quick=True)
+def file(id: IdOrKey) -> Response:
     """Download the original."""
     found = collection().image(id)
     name = os.fsencode(os.path.basename(found.path)).decode(errors="replace")
@@ -90,7 +95,7 @@ def file(id: int) -> Response:
         _original(found),
         mimetypes.types_map.get(f".{found.format}", "application/octet-stream"),
         as_attachment=True,
-        download_name="".join(letter if letter.isprintable() else "_" for letter in name),
+        download_name=_UNSAFE_IN_NAME.sub("_", name),
         etag=False,
     )
 

@@ -9,8 +9,8 @@ from flask import Blueprint, Response, current_app, request
 from werkzeug.routing import Rule
 
 from engine.metrics import METRICS
-from web.access import policy
-from web.api.arguments import Parameter, Picture
+from web.access import NEED_NO_TOKEN, Right, policy
+from web.api.arguments import Kind, Parameter
 from web.api.operation import OPERATIONS, Operation
 from web.replies import Error, json_reply
 
@@ -18,9 +18,14 @@ blueprint = Blueprint("openapi", __name__)
 
 Schema = dict[str, Any]
 
-_ID: Schema = {"type": "integer", "minimum": 1, "examples": [1]}
-_BOX: Schema = {"type": "string", "pattern": r"^-?\d+(,-?\d+){3}$"}
 _FILE: Schema = {"type": "string", "format": "binary"}
+_TEXT: Schema = {"type": "string", "minLength": 1}
+_ID: Schema = {"type": "integer", "minimum": 1, "examples": [1]}
+_ID_OR_KEY: Schema = {"anyOf": [_ID, _TEXT]}
+_BOX: Schema = {"type": "string", "pattern": r"^-?\d+(,-?\d+){3}$"}
+_BASE64_FILE: Schema = {"$ref": "#/components/schemas/Base64File"}
+_IN_PATH = {"int": _ID, "image": _ID_OR_KEY, "key": _TEXT}
+_ROUTE_PART = re.compile(r"<(\w+):(\w+)>")
 
 
 @blueprint.get("/openapi.json")
@@ -30,23 +35,20 @@ def document() -> Response:
         for rule in current_app.url_map.iter_rules()
         if (view := current_app.view_functions[rule.endpoint]) in OPERATIONS
     ]
-    kinds = {kind for _, view in routes for kind in OPERATIONS[view].replies.values()} | {Error}
-    types = sorted((kind for kind in kinds if not isinstance(kind, str)), key=repr)
-    references, components = msgspec.json.schema_components(
-        types, ref_template="#/components/schemas/{name}"
-    )
-    schemas = dict(zip(types, references, strict=True))
+    types = _Types([OPERATIONS[view] for _, view in routes])
     paths: dict[str, Schema] = {}
     for rule, view in routes:
-        methods = sorted((rule.methods or set()) & {"GET", "POST"})
+        operation = OPERATIONS[view]
+        methods = sorted(map(str.lower, (rule.methods or set()) - {"HEAD", "OPTIONS"}))
         for method in methods:
-            suffix = f"_{method.lower()}" if len(methods) > 1 else ""
-            paths.setdefault(re.sub(r"<int:(\w+)>", r"{\1}", rule.rule), {})[method.lower()] = {
-                "operationId": view.__name__ + suffix,
-                "summary": view.__doc__,
-                **_request(rule, method, OPERATIONS[view]),
-                "responses": _responses(OPERATIONS[view], schemas),
+            paths.setdefault(_ROUTE_PART.sub(r"{\2}", rule.rule), {})[method] = {
+                "operationId": view.__name__ + (f"_{method}" if len(methods) > 1 else ""),
+                "summary": (view.__doc__ or "").partition("\n")[0],
+                **_request(rule, method, operation, types),
+                "responses": _responses(operation, types),
+                "security": [{name: []} for name in _tokens(rule, operation)],
             }
+    bearer = {"type": "http", "scheme": "bearer"}
     return json_reply(
         {
             "openapi": "3.1.0",
@@ -54,61 +56,83 @@ def document() -> Response:
             "servers": [{"url": request.script_root or "/"}],
             "paths": paths,
             "components": {
-                "schemas": components,
-                "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+                "schemas": types.components,
+                "securitySchemes": {"token": bearer, "write_token": bearer},
             },
-            "security": [{"token": []}] if policy().token else [],
         }
     )
 
 
-def _request(rule: Rule, method: str, operation: Operation) -> Schema:
-    """A POST takes its fields in a form, and a GET in the query string."""
-    in_path = [
-        {"name": name, "in": "path", "required": True, "schema": _ID} for name in rule.arguments
+class _Types:
+    """The schema of each type that a call takes or gives, and the components that they name."""
+
+    def __init__(self, operations: list[Operation]) -> None:
+        given = [kind for it in operations for kind in it.replies.values()]
+        taken = [field.field.type for it in operations for field in it.parameters.values()]
+        self._types = [Error, *(kind for kind in given if not isinstance(kind, str)), *taken]
+        self._schemas, self.components = msgspec.json.schema_components(
+            self._types, ref_template="#/components/schemas/{name}"
+        )
+
+    def schema(self, kind: Any) -> Schema:
+        return dict(self._schemas[self._types.index(kind)])
+
+
+def _tokens(rule: Rule, operation: Operation) -> list[str]:
+    """The tokens of which a call needs one."""
+    if operation.needs is Right.ITEMS or (operation.needs and not policy().local_only):
+        return ["write_token"]
+    return ["token", "write_token"] if policy().token and rule.endpoint not in NEED_NO_TOKEN else []
+
+
+def _request(rule: Rule, method: str, operation: Operation, types: _Types) -> Schema:
+    """A GET takes its fields in the query string, and the others in a form or in JSON."""
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": _IN_PATH[converter]}
+        for converter, name in _ROUTE_PART.findall(rule.rule)
     ]
-    fields = {
-        name: _field(parameter, uploads=method == "POST")
-        for name, parameter in operation.parameters.items()
-    }
-    required = [name for name in fields if operation.parameters[name].field.required]
-    if method == "GET":
-        in_query = [
-            {
-                "name": name,
-                "in": "query",
-                "required": name in required,
-                "description": schema.pop("description", ""),
-                "schema": schema,
+    taken = operation.parameters
+    required = [name for name in taken if taken[name].field.required]
+    in_json = {name: _in_json(parameter, types) for name, parameter in taken.items()}
+    in_form = {name: _in_form(taken[name], in_json[name], method != "get") for name in taken}
+    if method == "get" or not taken:
+        return {
+            "parameters": parameters
+            + [
+                {
+                    "name": name,
+                    "in": "query",
+                    "required": name in required,
+                    "description": schema.pop("description", ""),
+                    "schema": schema,
+                }
+                for name, schema in in_form.items()
+            ]
+        }
+    content = {
+        media: {
+            "schema": {
+                "type": "object",
+                "properties": fields,
+                "required": required,
+                "additionalProperties": False,
             }
-            for name, schema in fields.items()
-        ]
-        return {"parameters": in_path + in_query}
-    form = {
-        "type": "object",
-        "properties": fields,
-        "required": required,
-        "additionalProperties": False,
+        }
+        for media, fields in (("multipart/form-data", in_form), ("application/json", in_json))
     }
-    body = {"required": True, "content": {"multipart/form-data": {"schema": form}}}
-    return {"parameters": in_path, "requestBody": body}
+    return {
+        "parameters": parameters,
+        "requestBody": {"required": bool(required), "content": content},
+    }
 
 
-def _field(parameter: Parameter, uploads: bool) -> Schema:
-    def picture(kind: type) -> Schema:
-        if kind is not Picture:
-            raise NotImplementedError
-        return {"anyOf": [_FILE, _ID]} if uploads else dict(_ID)
-
+def _in_json(parameter: Parameter, types: _Types) -> Schema:
     field = parameter.field
-    schema = msgspec.json.schema(field.type, schema_hook=picture)
-    if parameter.file:
-        return _FILE | {"description": schema["description"]}
-    # A form has no null: a field is just left out.
-    if {"type": "null"} in schema.get("anyOf", ()):
-        schema |= next(kind for kind in schema.pop("anyOf") if kind != {"type": "null"})
-    if "prefixItems" in schema:  # the box: one field, comma-separated
-        return _BOX | {"description": schema["description"]}
+    schema = types.schema(field.type)
+    if kinds := [kind for kind in schema.pop("anyOf", ()) if kind != {"type": "null"}]:
+        schema |= kinds[0] if len(kinds) == 1 else {"anyOf": kinds}  # a field is just left out
+    if parameter.kind is Kind.FILE:
+        return _with_item(schema, parameter, _BASE64_FILE)
     if field.name == "metric":
         schema["enum"] = list(METRICS)
     if isinstance(field.default, int):
@@ -116,11 +140,30 @@ def _field(parameter: Parameter, uploads: bool) -> Schema:
     return schema
 
 
-def _responses(operation: Operation, schemas: dict[type, Schema]) -> Schema:
+def _in_form(parameter: Parameter, in_json: Schema, uploads: bool) -> Schema:
+    if "prefixItems" in in_json:  # the box: one field, comma-separated
+        return _BOX | {"description": in_json.get("description", "")}
+    items = {
+        Kind.FILE: _FILE,
+        Kind.OBJECT: _TEXT | {"contentMediaType": "application/json"},
+        Kind.ID_OR_KEY: _ID_OR_KEY,
+        Kind.ID_KEY_OR_FILE: {"anyOf": [_FILE, _ID, _TEXT]} if uploads else _ID_OR_KEY,
+    }
+    item = items.get(parameter.kind)
+    return _with_item(in_json, parameter, item) if item else dict(in_json)
+
+
+def _with_item(schema: Schema, parameter: Parameter, item: Schema) -> Schema:
+    """The schema of a value or of a list, with `item` for the value or for each in the list."""
+    kept = {name: schema[name] for name in ("description", "maxItems") if name in schema}
+    return kept | ({"type": "array", "items": item} if parameter.many else item)
+
+
+def _responses(operation: Operation, types: _Types) -> Schema:
     def content(kind: type | str) -> Schema:
         if isinstance(kind, str):
             return {kind: {"schema": _FILE}}
-        return {"application/json": {"schema": schemas[kind]}}
+        return {"application/json": {"schema": types.schema(kind)}}
 
     return {
         str(status): {"description": http.HTTPStatus(status).phrase, "content": content(kind)}

@@ -8,22 +8,21 @@ from msgspec import Meta, Struct
 from engine.imaging import encode_jpeg
 from engine.search.answer import Answer, Regions
 from engine.search.request import MAX_EXAMPLES, MAX_RESULTS, Options
-from web.api.arguments import Picture
+from web.api.arguments import Id, IdKeyOrFile, IdOrKey
 from web.api.operation import operation
 from web.library import collection
 
 blueprint = Blueprint("search", __name__)
 
-Id = Annotated[int, Meta(ge=1)]
-Example = Annotated[Picture, Meta(description="The picture to search with.")]
-Examples = Annotated[list[Picture], Meta(max_length=MAX_EXAMPLES)]
+Example = Annotated[IdKeyOrFile, Meta(description="The picture to search with.")]
+Examples = Annotated[list[IdKeyOrFile], Meta(max_length=MAX_EXAMPLES)]
 
 
-class Query(Struct):
+class QueryImage(Struct):
     image: Example
 
 
-class OptionalQuery(Struct):
+class OptionalQueryImage(Struct):
     image: Example = None  # type: ignore[assignment]
 
 
@@ -32,57 +31,57 @@ class Feedback(Struct):
     unlike: Annotated[Examples, Meta(description="Less like these.")] = []
 
 
-class Candidates(Struct):
+class CandidateIds(Struct):
     """The ids of pictures worth ranking."""
 
     ids: Annotated[list[Id], Meta(max_length=MAX_RESULTS, description="Comma-separated.")]
 
 
-class Match(Struct):
-    id: Annotated[Id, Meta(description="The result to explain.")]
+class ExplainedResult(Struct):
+    id: Annotated[IdOrKey, Meta(description="The result to explain.")]
 
 
-class Choice(Struct):
+class MethodChoice(Struct):
     method: Annotated[str | None, Meta(description="Default: as for a search.")] = None
 
 
 @blueprint.route("/search", methods=["GET", "POST"])
-@operation(OptionalQuery, Feedback, Options, gives=Answer)
+@operation(OptionalQueryImage, Feedback, Options, gives=Answer)
 def search(**given: Any) -> Answer:
     """Search by a picture, a part of one, several examples or colours."""
     return collection().search(**given)
 
 
-@blueprint.get("/images/<int:id>/similar")
+@blueprint.get("/images/<image:id>/similar")
 @operation(Feedback, Options, gives=Answer)
-def similar(id: int, **given: Any) -> Answer:
+def similar(id: IdOrKey, **given: Any) -> Answer:
     """Search by an indexed picture."""
     return collection().search(id, **given)
 
 
 @blueprint.post("/shortlist")
-@operation(OptionalQuery, Options, gives=Candidates)
-def shortlist(**given: Any) -> Candidates:
+@operation(OptionalQueryImage, Options, gives=CandidateIds)
+def shortlist(**given: Any) -> CandidateIds:
     """The first stage of a search: the candidates that FAISS finds."""
-    return Candidates(collection().shortlist(**given))
+    return CandidateIds(collection().shortlist(**given))
 
 
 @blueprint.post("/rerank")
-@operation(OptionalQuery, Candidates, Feedback, Options, gives=Answer)
+@operation(OptionalQueryImage, CandidateIds, Feedback, Options, gives=Answer)
 def rerank(image: Any = None, **given: Any) -> Answer:
     """The second stage: rank the given candidates by their exact distance."""
     return collection().rerank(image, **given)
 
 
 @blueprint.post("/describe")
-@operation(Query, Choice, gives=Regions)
+@operation(QueryImage, MethodChoice, gives=Regions)
 def describe(**given: Any) -> Regions:
     """A picture's regions, as the metrics see them."""
     return collection().describe(**given)
 
 
 @blueprint.post("/explanation")
-@operation(Query, Match, Options, gives="image/jpeg")
+@operation(QueryImage, ExplainedResult, Options, gives="image/jpeg")
 def explanation(**given: Any) -> Response:
     """The query beside a result, with matching regions in matching colours."""
     pixels = collection().explanation_picture(**given)
