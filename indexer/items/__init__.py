@@ -1,0 +1,1 @@
+"""Pictures under their callers' keys, and the fields of any picture."""
