@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from store import keys
-from store.records import Record
+from store.records import KEYED, Record
 from store.view import View
 
 
@@ -25,8 +25,8 @@ def audit(view: View) -> list[str]:
     ids = view.select()
     sizes = {
         "attributes": len(ids),
-        "paths": view.entries("paths"),
-        "digests": view.entries("digests"),
+        "paths": view.tables.count("paths"),
+        "digests": view.tables.count("digests"),
     }
     faults += [
         f"the table of {table} has {size:,} entries for {view.count():,} images"
@@ -36,8 +36,8 @@ def audit(view: View) -> list[str]:
     for method, slot in view.header.slots.items():
         if not np.isin(view.described(method), ids).all():
             faults.append(f"{method} has signatures of images that are not in the index")
-        if view.entries(f"outlines.{slot}") != view.covered(method):
-            faults.append(f"{method} does not have one outline for each signature")
+        if view.tables.count(f"label_maps.{slot}") != view.covered(method):
+            faults.append(f"{method} does not have one label map for each signature")
     return faults
 
 
@@ -45,11 +45,11 @@ def _record_faults(view: View, record: Record) -> Iterator[str]:
     if record.id > view.last_id():
         yield "have ids that were never given"
         return
-    if all(root.id != record.root for root in view.roots()):
+    if record.root != KEYED and all(root.id != record.root for root in view.roots()):
         yield "belong to no indexed folder"
     if view.id_in(record.root, record.relative) != record.id:
         yield "are not found by their path"
-    if view.get("digests", keys.digest(record.digest) + keys.number(record.id)) is None:
+    if view.tables.get("digests", keys.digest(record.digest) + keys.number(record.id)) is None:
         yield "are not found by their content"
     columns = view.columns()
     folder = view.folder_number(record.root, os.path.dirname(record.relative))

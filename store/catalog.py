@@ -2,15 +2,13 @@
 
 import contextlib
 import os
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-import lmdb
 import platformdirs
 
-from store.environment import DATA_FILE, damaged, environment
+from store.environment import DATA_FILE, environment
 from store.view import View
 
 
@@ -43,8 +41,5 @@ class Catalog:
     def read(self) -> Iterator[View]:
         """The index as it is now, unaffected by later commits."""
         self._environment = current = environment(self.folder)
-        try:
-            with current.reading() as transaction:
-                yield View(current, weakref.proxy(transaction))  # so that none outlives its block
-        except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
-            raise damaged(self.folder, error) from None
+        with current.reading() as tables:
+            yield View(tables, current.columns)

@@ -1,9 +1,9 @@
 """LMDB environments. A process may open each only once, and may not use one across a fork."""
 
+import collections
 import contextlib
-import fcntl
 import os
-import secrets
+import resource
 import threading
 import weakref
 from collections.abc import Iterator
@@ -13,122 +13,201 @@ from typing import Any
 import lmdb
 import msgspec
 
-from store import keys
-from store.errors import LookalikeError
-from store.lock import left_cleanly
-from store.records import Header
+from store import keys, lock
+from store.attributes import Column
+from store.errors import LookalikeError, cause_of, damaged
+from store.pages import PageFile
+from store.tables import TABLES, Tables
 
-FORMAT = 1
+FORMAT = 2
 DATA_FILE = "data.mdb"
 LOCK_FILE = "lock.mdb"
-# A table cannot be opened while other threads read, so each method takes a ready-made slot.
-SLOTS = 12
+OPTIONS: dict[str, Any] = {"max_dbs": len(TABLES), "mode": 0o666, "lib_version": 0}
 
-_SHARED_TABLES = "meta records attributes folders paths digests thumbnails failures changes"
-_TABLES = _SHARED_TABLES.split() + [
-    f"{kind}.{slot}" for kind in ("signatures", "outlines") for slot in range(SLOTS)
-]
-_OPTIONS: dict[str, Any] = {"map_size": 1 << 40, "max_dbs": len(_TABLES), "mode": 0o666}
+_READERS = 1024
+_LOCK_BYTES = 128 + 64 * _READERS
+_HEADROOM = 16 << 30  # the most that the map reaches beyond the file
+_DAMAGE = (
+    lmdb.BadDbiError,
+    lmdb.BadTxnError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.PageFullError,
+    lmdb.PageNotFoundError,
+    lmdb.PanicError,
+    lmdb.VersionMismatchError,
+)
+
+
+def headroom() -> int:
+    """How far to map beyond the end of the file: plenty, yet little of a limited address space."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return _HEADROOM if limit == resource.RLIM_INFINITY else min(_HEADROOM, limit >> 24 << 20)
+
+
+def name_in_format_1(table: str) -> str:
+    return table.replace("label_maps", "outlines")
 
 
 class Environment:
     """An open index, shared by every reader and writer in the process."""
 
     handle: lmdb.Environment
-    _pid: int
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.cache: dict[str, Any] = {}
-        lock = folder / LOCK_FILE
-        needed = (folder / DATA_FILE, lock if lock.exists() else folder)
-        self.writable = all(os.access(path, os.W_OK) for path in needed)
+        self.columns: dict[str, Column] = {}
+        self.size = 0  # of the file, when last seen
+        self._begin_process()
         self._open()
 
-    def follow_fork(self) -> None:
-        """In a forked child, trade the parent's handle for one of our own.
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Tables]:
+        # A reader that may not write to LMDB's table of readers holds off commits instead.
+        guard = contextlib.nullcontext() if self.writable else lock.holding_still(self.folder)
+        with guard, self._transaction(write=False) as tables:
+            yield tables
 
-        The old one is dropped, never closed: closing would unregister the parent's readers. If a
-        transaction that crossed the fork keeps it alive, it has to serve us too.
+    @contextlib.contextmanager
+    def writing(self, patience: float) -> Iterator[Tables]:
+        """A transaction for the one whose turn it is."""
+        self.handle.reader_check()  # frees the places of readers that were killed
+        with lock.committing(self.folder, patience), self._transaction(write=True) as tables:
+            yield tables
+
+    def follow(self, size: int) -> None:
+        """Keep up with a fork, and with the length of the file.
+
+        A child drops its parent's handle, and never closes it: that would unregister the parent's
+        readers. If a transaction that crossed the fork keeps it alive, it has to serve us too.
         """
         if self._pid != os.getpid():
+            self._begin_process()
             inherited = weakref.ref(self.handle)
             del self.handle
             if alive := inherited():
-                self.handle, self._pid = alive, os.getpid()
+                self.handle = alive
             else:
                 self._open()
+        if size < self.size:  # reading past the end of a mapped file kills the process
+            raise damaged(self.folder, f"{DATA_FILE} is cut short")
+        self.size = size
+
+    def _begin_process(self) -> None:
+        self._pid = os.getpid()
+        self._idle = threading.Condition()
+        self._transactions: collections.Counter[int] = collections.Counter()  # of each thread
+
+    # Opening
 
     def _open(self) -> None:
-        self._pid = os.getpid()
+        self.writable = _may_write(self.folder)
+        self._headroom = headroom()
+        self._mapped = (self.folder / DATA_FILE).stat().st_size + self._headroom
         try:
             self.handle = lmdb.open(
                 str(self.folder),
+                map_size=self._mapped,
                 readonly=not self.writable,
                 lock=self.writable,
                 create=False,
                 readahead=False,
-                max_readers=1024,
+                max_readers=_READERS,
                 max_spare_txns=0,  # a spare one would cross a fork
-                **_OPTIONS,
+                **OPTIONS,
             )
         except lmdb.Error as error:
-            if not os.access(self.folder / DATA_FILE, os.R_OK):
-                raise _forbidden(self.folder) from None
-            raise damaged(self.folder, error) from None
+            raise self._explained(error) from None
         try:
+            self._check_length()
             self._open_tables()
-        except BaseException:
+        except BaseException as error:
             self.handle.close()
+            if isinstance(error, lmdb.Error | msgspec.DecodeError):
+                raise damaged(self.folder, cause_of(error)) from None
             raise
 
-    def pad(self) -> None:
-        """Lengthen the file over trailing free pages, which LMDB may leave unwritten."""
-        if self.writable and (self.folder / DATA_FILE).stat().st_size < self._extent():
-            os.truncate(self.folder / DATA_FILE, self._extent())
-
-    def _extent(self) -> int:
-        return (self.handle.info()["last_pgno"] + 1) * self.handle.stat()["psize"]
+    def _check_length(self) -> None:
+        extent = (self.handle.info()["last_pgno"] + 1) * self.handle.stat()["psize"]
+        if (self.folder / DATA_FILE).stat().st_size < extent:
+            with PageFile(self.folder / DATA_FILE) as file:
+                if file.is_cut_short():
+                    raise damaged(self.folder, f"{DATA_FILE} is cut short")
 
     def _open_tables(self) -> None:
-        # Reading past the end of a mapped file kills the process. Only a writer's exit pads it.
-        extent = self._extent()
-        if left_cleanly(self.folder) and (self.folder / DATA_FILE).stat().st_size < extent:
-            raise damaged(self.folder, f"{DATA_FILE} is cut short")
-        try:
-            if self.writable:
-                self.handle.reader_check()  # frees the places of readers that were killed
-            with self._guard():
-                self._check_format(self.handle.open_db(b"meta", create=False))
-                self.tables = {
-                    name: self.handle.open_db(name.encode(), create=False) for name in _TABLES
-                }
-        except (lmdb.Error, msgspec.DecodeError, KeyError) as error:
-            raise damaged(self.folder, error) from None
-
-    def _check_format(self, meta: Any) -> None:
-        with self.handle.begin(meta) as transaction:
-            found = msgspec.msgpack.decode(transaction.get(keys.HEADER) or b"")["format"]
-        if found > FORMAT:
+        if self.writable:
+            self.handle.reader_check()
+        with self.handle.begin(self.handle.open_db(b"meta", create=False)) as transaction:
+            stored = transaction.get(keys.FORMAT) or b""
+        self.format = msgspec.msgpack.decode(stored, type=Format).format
+        if self.format > FORMAT:
             raise LookalikeError(
-                f"the index in {self.folder} has format {found}, and this Lookalike reads "
+                f"the index in {self.folder} has format {self.format}, and this Lookalike reads "
                 f"format {FORMAT}: upgrade Lookalike"
             )
+        self._handles = {}
+        for table in TABLES:
+            if self.format == FORMAT:
+                self._handles[table] = self.handle.open_db(table.encode(), create=False)
+            else:
+                with contextlib.suppress(lmdb.NotFoundError):
+                    name = name_in_format_1(table).encode()
+                    self._handles[table] = self.handle.open_db(name, create=False)
+
+    def _explained(self, error: lmdb.Error) -> LookalikeError:
+        if not os.access(self.folder / DATA_FILE, os.R_OK):
+            return _forbidden(self.folder)
+        if isinstance(error, _DAMAGE):
+            return damaged(self.folder, cause_of(error))
+        remedy = ": raise `ulimit -v`" if isinstance(error, lmdb.MemoryError) else ""
+        return LookalikeError(f"cannot open the index in {self.folder} ({cause_of(error)}){remedy}")
+
+    # Transactions
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator["lmdb.Transaction[bytes]"]:
-        with self._guard(), self.handle.begin() as transaction:
-            yield transaction
+    def _transaction(self, write: bool) -> Iterator[Tables]:
+        thread = threading.get_ident()
+        with self._idle:
+            if self._mapped - self.size < self._headroom // 2 and thread not in self._transactions:
+                self._grow()
+            self._transactions[thread] += 1
+        try:
+            with self.handle.begin(write=write) as transaction:
+                # By a proxy, so that no transaction outlives its block.
+                proxy = weakref.proxy(transaction)
+                yield Tables(self.folder, proxy, self._handles, self.format == FORMAT)
+        except _DAMAGE as error:
+            raise damaged(self.folder, cause_of(error)) from None
+        except (lmdb.MapFullError, lmdb.MapResizedError):
+            raise LookalikeError(
+                f"the index in {self.folder} has outgrown this process's map of it: try again"
+            ) from None
+        finally:
+            with self._idle:
+                self._transactions -= collections.Counter([thread])
+                self._idle.notify_all()
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator["lmdb.Transaction[bytes]"]:
-        self.handle.reader_check()
-        with _locked(self.folder, fcntl.LOCK_EX), self.handle.begin(write=True) as transaction:
-            yield transaction
+    def _grow(self) -> None:
+        """Moving the map would end every transaction, so it waits for a moment without any.
 
-    def _guard(self) -> contextlib.AbstractContextManager[None]:
-        """A reader that may not write to LMDB's table of readers holds off commits instead."""
-        return contextlib.nullcontext() if self.writable else _locked(self.folder, fcntl.LOCK_SH)
+        Other threads that would begin one queue here. Half of the headroom is left meanwhile.
+        """
+        wanted = self.size + self._headroom
+        self._idle.wait_for(lambda: not self._transactions or self._mapped >= wanted, timeout=1)
+        if not self._transactions and self._mapped < wanted:
+            try:
+                self.handle.set_mapsize(wanted)
+            except lmdb.Error as error:
+                raise self._explained(error) from None
+            self._mapped = wanted
+
+
+class Format(msgspec.Struct):
+    """What every version reads first."""
+
+    format: int
 
 
 _environments: weakref.WeakValueDictionary[tuple[int, int], Environment] = (
@@ -142,6 +221,22 @@ os.register_at_fork(
 
 def environment(folder: Path) -> Environment:
     """This process's environment for the index that is in a folder now."""
+    with _opening:
+        status = _status(folder)
+        found = _environments.get((status.st_dev, status.st_ino))
+        if found is not None and found._pid == os.getpid():
+            found.follow(status.st_size)
+            return found
+        # Opening tables takes LMDB's lock, and the two files must not be replaced in between.
+        with lock.holding_still(folder):
+            status = _status(folder)
+            identity = status.st_dev, status.st_ino
+            found = _environments[identity] = _environments.get(identity) or Environment(folder)
+            found.follow(status.st_size)
+            return found
+
+
+def _status(folder: Path) -> os.stat_result:
     try:
         status = os.stat(os.path.join(folder, DATA_FILE))
     except (FileNotFoundError, NotADirectoryError):
@@ -152,46 +247,26 @@ def environment(folder: Path) -> Environment:
         raise _forbidden(folder) from None
     if status.st_size == 0:  # LMDB would take it for a new one
         raise damaged(folder, f"{DATA_FILE} is empty")
-    identity = (status.st_dev, status.st_ino)
-    with _opening:
-        found = _environments.get(identity)
-        if found is None:
-            found = _environments[identity] = Environment(folder)
-        found.follow_fork()
-        return found
+    return status
 
 
-def create(folder: Path) -> None:
-    """Make an empty index, which appears whole or not at all."""
-    draft = folder / f"{DATA_FILE}.new"
-    draft.unlink(missing_ok=True)
-    with (
-        lmdb.open(str(draft), subdir=False, lock=False, **_OPTIONS) as new,
-        new.begin(write=True) as transaction,
-    ):
-        tables = {name: new.open_db(name.encode(), transaction) for name in _TABLES}
-        header = msgspec.msgpack.encode(Header(FORMAT, secrets.token_hex(8)))
-        transaction.put(keys.HEADER, header, db=tables["meta"])
-    (folder / LOCK_FILE).unlink(missing_ok=True)  # readers of a deleted index may still hold it
-    draft.rename(folder / DATA_FILE)
+def _may_write(folder: Path) -> bool:
+    """Whether this user can write both of LMDB's files. The table of readers is given its space.
 
-
-def damaged(folder: Path, cause: object) -> LookalikeError:
-    return LookalikeError(
-        f"cannot read the index in {folder} ({cause}): restore it, or delete it and build again"
-    )
+    LMDB would map it with holes, and on a full disk the first reader would die by SIGBUS.
+    """
+    readers = folder / LOCK_FILE
+    needed = (folder / DATA_FILE, readers if readers.exists() else folder)
+    if not all(os.access(path, os.W_OK) for path in needed):
+        return False
+    try:
+        with open(readers, "ab", buffering=0) as file:
+            while (missing := _LOCK_BYTES - os.fstat(file.fileno()).st_size) > 0:
+                file.write(bytes(missing))
+    except OSError:
+        return False
+    return True
 
 
 def _forbidden(folder: Path) -> LookalikeError:
     return LookalikeError(f"this user may not read the index in {folder}: check its permissions")
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, mode: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, mode)
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
-        os.close(descriptor)

@@ -1,5 +1,26 @@
-"""The root of every error that is meant for a user's eyes."""
+"""The root of every error that is meant for a user's eyes, and the store's own."""
+
+from pathlib import Path
 
 
 class LookalikeError(Exception):
     """A failure whose message is one line, naming the cause and the remedy."""
+
+
+class IndexBusyError(LookalikeError):
+    """Another process holds the index."""
+
+
+class DamagedIndexError(LookalikeError):
+    """Part of the catalog is not as it was written."""
+
+
+def damaged(folder: Path, cause: object) -> DamagedIndexError:
+    return DamagedIndexError(
+        f"the index in {folder} is damaged ({cause}): `lookalike verify` saves all that is left"
+    )
+
+
+def cause_of(error: Exception) -> str:
+    """What the system or LMDB said, without the name of the call."""
+    return getattr(error, "strerror", None) or str(error).rpartition(": ")[2]

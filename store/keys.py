@@ -1,10 +1,14 @@
 """LMDB keys. Numbers are big-endian, so that keys sort as they do; paths are hashed to fit."""
 
+import hashlib
+
 import numpy as np
 import xxhash
 from numpy.typing import ArrayLike, NDArray
 
-HEADER = b"header"
+FORMAT = b"header"  # every version looks here, so its value has no checksum
+HEADER = b"state"
+CHUNK_VERSIONS = b"attributes"
 MAX_ID = 2**32 - 1
 FOLDER_PREFIX = 400  # LMDB allows 511 bytes in a key
 
@@ -40,6 +44,20 @@ def name(parent: int, text: bytes) -> bytes:
 def digest(content_digest: bytes) -> bytes:
     """The start of the keys of the images with some content. Each goes on with its id."""
     return content_digest[:8]
+
+
+def text(*parts: str) -> bytes:
+    """A caller's key, or a field's name and value. No one can find two that collide."""
+    encoded = (part.encode(errors="surrogatepass") for part in parts)
+    return hashlib.blake2b(b"\xff".join(encoded), digest_size=16).digest()
+
+
+def place(path: bytes) -> bytes:
+    return xxhash.xxh3_64_digest(path)
+
+
+def mark(one_digest: bytes, other_digest: bytes) -> bytes:
+    return b"".join(sorted([one_digest, other_digest]))
 
 
 def snapshot(slot: int) -> bytes:

@@ -1,16 +1,30 @@
-"""The right to write an index: one process at a time, and only on a local disk."""
+"""Who may do what to an index, and when. All are `flock`s, so a killed process holds none.
+
+`writer.lock` is held for a whole build, `publish.lock` while shortlist files are written, and
+`commit.lock` for one transaction. A short write needs only the last, so it never waits for long.
+"""
 
 import contextlib
 import fcntl
+import logging
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from store.errors import LookalikeError
+from store.errors import IndexBusyError, LookalikeError
 from store.records import beneath
 
 WRITER_LOCK = "writer.lock"
+PUBLISH_LOCK = "publish.lock"
+_COMMIT_LOCK = "commit.lock"
+_QUEUE_LOCK = "queue.lock"
+
+PATIENCE = 20.0  # seconds that anything but a build waits for a lock
+_SILENCE = 2.0  # seconds of waiting that go unmentioned
+_COURTESY = 0.2
+
+log = logging.getLogger("lookalike")
 
 # fmt: off
 _NETWORK_FILE_SYSTEMS = {
@@ -20,21 +34,13 @@ _NETWORK_FILE_SYSTEMS = {
 # fmt: on
 
 
-class IndexBusyError(LookalikeError):
-    """Another writer holds the index."""
-
-
 @contextlib.contextmanager
 def writer_lock(folder: Path) -> Iterator[None]:
-    """Hold the index. The system lets go of it for us if we are killed."""
+    """Hold the index against other builds."""
     import psutil
 
     with open(folder / WRITER_LOCK, "a", encoding="ascii") as file:
-        for _ in range(10):  # outlast `holder`, which locks the file for an instant
-            if _try_lock(file.fileno(), fcntl.LOCK_EX):
-                break
-            time.sleep(0.02)
-        else:
+        if not _lock_within(file.fileno(), fcntl.LOCK_EX, 0.2):  # `holder` locks it for an instant
             who = f"process {holder(folder) or 'unknown'}"
             with contextlib.suppress(psutil.Error, ValueError):
                 who += f" ({' '.join(psutil.Process(holder(folder) or -1).cmdline())[-200:]})"
@@ -49,17 +55,54 @@ def writer_lock(folder: Path) -> Iterator[None]:
 
 
 def holder(folder: Path) -> int | None:
-    """The id of the process that is writing, if one is."""
+    """The id of the process that holds `writer_lock`, if one is."""
     with contextlib.suppress(OSError, ValueError), open(folder / WRITER_LOCK, "rb") as file:
-        if not _try_lock(file.fileno(), fcntl.LOCK_SH):
+        if not _lock_within(file.fileno(), fcntl.LOCK_SH, 0):
             return int(file.read())
     return None
 
 
-def left_cleanly(folder: Path) -> bool:
-    """Whether the last writer has ended, and did so without an error."""
-    file = folder / WRITER_LOCK
-    return not file.exists() or file.stat().st_size == 0
+@contextlib.contextmanager
+def turn(folder: Path, patience: float) -> Iterator[None]:
+    """Be the one process or thread that changes the catalog."""
+    whom = f"another process to finish writing to {folder}"
+    with contextlib.ExitStack() as held:
+        # Whoever is next holds the queue, so a busy writer cannot take two turns running.
+        with locked(folder / _QUEUE_LOCK, fcntl.LOCK_EX, whom, patience):
+            held.enter_context(locked(folder / _COMMIT_LOCK, fcntl.LOCK_EX, whom, patience))
+        yield
+
+
+def committing(folder: Path, patience: float) -> contextlib.AbstractContextManager[None]:
+    """Within a turn, wait for those who need the catalog to hold still, and keep them out."""
+    whom = f"a reader that may not write to {folder}, and so holds off every change until it ends"
+    return locked(folder, fcntl.LOCK_EX, whom, patience)
+
+
+@contextlib.contextmanager
+def holding_still(folder: Path) -> Iterator[None]:
+    """Hold off commits, as a reader must that LMDB's table of readers does not know of."""
+    # Readers that overlap would starve a writer, so each gives way to it for a moment.
+    with contextlib.suppress(OSError), open(folder / _COMMIT_LOCK, "rb") as file:
+        _lock_within(file.fileno(), fcntl.LOCK_SH, _COURTESY)
+    with locked(folder, fcntl.LOCK_SH, f"a writer to finish its commit to {folder}", PATIENCE):
+        yield
+
+
+@contextlib.contextmanager
+def locked(path: Path, mode: int, whom: str, patience: float) -> Iterator[None]:
+    """Lock a folder or a file. A long wait is logged, and ends in an error after `patience`."""
+    descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
+    try:
+        if not _lock_within(descriptor, mode, min(patience, _SILENCE)):
+            if patience > _SILENCE:
+                log.warning("Waiting for %s", whom)
+            if not _lock_within(descriptor, mode, patience - _SILENCE):
+                raise IndexBusyError(f"gave up waiting for {whom}: try again")
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
+        os.close(descriptor)
 
 
 def refuse_network_drive(folder: Path) -> None:
@@ -80,9 +123,12 @@ def refuse_network_drive(folder: Path) -> None:
         )
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _lock_within(descriptor: int, mode: int, seconds: float) -> bool:
+    start = time.monotonic()
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            return True
+        if (waited := time.monotonic() - start) >= seconds:
+            return False
+        time.sleep(min(0.0005 + waited / 50, 0.05))

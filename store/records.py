@@ -10,6 +10,15 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
+# Stands for a method's name wherever keypoints are counted, logged or published as signatures are.
+KEYPOINTS = "keypoints"
+THUMBNAILS = "thumbnails"
+FINGERPRINTS = "fingerprints"
+# The root of the pictures that were put under a key. No build scans it: it lies in the index.
+KEYED = 0
+
+Fields = dict[str, str | list[str]]
+
 
 class Root(msgspec.Struct, frozen=True):
     """An indexed folder. A file belongs to the deepest root that contains it."""
@@ -19,6 +28,8 @@ class Root(msgspec.Struct, frozen=True):
     exclude: tuple[bytes, ...] = ()
     mounts: tuple[bytes, ...] = ()  # sub-folders that were drives of their own
     skipped: dict[bytes, int] = {}  # files of kinds that are not read, by extension
+    unscanned: dict[bytes, str] = {}  # folders whose images the last scan kept unseen, and why
+    unfinished: bool = False  # a build began on it, and has not ended
 
 
 class File(NamedTuple):
@@ -45,7 +56,10 @@ class Content(NamedTuple):
     format: str
     taken: datetime | None
     thumbnail: bytes  # may be empty
-    regions: Mapping[str, tuple[bytes, bytes]]  # each method's packed signature and outline
+    regions: Mapping[str, tuple[bytes, bytes]]  # each method's packed signature and label map
+    keypoints: bytes | None = None  # empty if the picture has none, None if none were sought
+    note: str = ""  # what is odd about the file, such as "cut short"
+    fingerprint: bytes = b""  # may be empty
 
 
 class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -61,6 +75,8 @@ class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
     height: int
     format: str
     taken: datetime | None
+    note: str = ""
+    key: str | None = None  # the caller's, if the root is `KEYED`
 
     @property
     def date(self) -> datetime:
@@ -78,6 +94,7 @@ class Failure(msgspec.Struct, frozen=True, array_like=True):
     relative: bytes
     stamp: int
     reason: str
+    passing: bool = False  # the machine's fault, not the file's
 
 
 class MethodRecord(msgspec.Struct, frozen=True):
@@ -122,11 +139,12 @@ class Header(msgspec.Struct):
     last_id: int = 0
     last_root: int = 0
     last_folder: int = 0
-    sequence: int = 0
+    sequence: int = 0  # counts the commits that changed signatures or keypoints
     roots: list[Root] = []
     methods: dict[str, MethodRecord] = {}
     slots: dict[str, int] = {}  # which tables hold each method
     progress: BuildProgress | None = None
+    revision: int = 0  # counts commits
 
 
 def stamp(root: int, relative: bytes, size: int, mtime_ns: int, ctime_ns: int) -> int:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import DTypeLike, NDArray
 
 from store.errors import LookalikeError
-from store.records import Snapshot, SnapshotDetails
+from store.records import KEYPOINTS, Snapshot, SnapshotDetails
 from store.writer import Writer, explained
 
 FOLDER = "shortlists"
@@ -69,16 +69,17 @@ class Draft:
     @classmethod
     @contextlib.contextmanager
     def open(cls, writer: Writer, method: str) -> Iterator["Draft"]:
-        sweep(writer)
-        with writer.catalog.read() as view:
-            last = view.snapshot(method)
-        draft = cls(writer, method, last.generation + 1 if last else 1)
-        try:
-            with explained(writer.catalog.folder), draft._closer:
-                draft.folder.mkdir(parents=True)
-                yield draft
-        finally:
+        with writer.publishing():
             sweep(writer)
+            with writer.catalog.read() as view:
+                last = view.snapshot(method)
+            draft = cls(writer, method, last.generation + 1 if last else 1)
+            try:
+                with explained(writer.catalog.folder), draft._closer:
+                    draft.folder.mkdir(parents=True)
+                    yield draft
+            finally:
+                sweep(writer)
 
     def file(self, name: str) -> IO[bytes]:
         """A file to append to."""
@@ -102,14 +103,14 @@ class Draft:
 def sweep(writer: Writer) -> None:
     """Delete every generation that is not published. Readers keep what they have mapped."""
     index = writer.catalog.folder
-    with writer.catalog.read() as view:
+    with writer.publishing(), writer.catalog.read() as view:
         published = {
             _folder(index, method, snapshot.generation)
-            for method in view.methods()
+            for method in (*view.methods(), KEYPOINTS)
             if (snapshot := view.snapshot(method))
         }
-    for folder in set(index.glob(f"{FOLDER}/*.generation-*")) - published:
-        shutil.rmtree(folder, ignore_errors=True)
+        for folder in set(index.glob(f"{FOLDER}/*.generation-*")) - published:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _folder(index: Path, method: str, generation: int) -> Path:

@@ -1,95 +1,163 @@
-"""The one writer of an index.
+"""The way into an index for its writers, who take turns.
 
 with Writer.open(folder) as writer:
     with writer.edit() as edit:
         edit.add_method("hsv", MethodRecord(1, {}))
         root = edit.add_root(b"/photos")
         edit.put(File(root.id, b"a.jpg", size, mtime_ns), Content(...))
+
+with Writer.shared(folder).edit() as edit:
+    edit.set_fields(1, {"colour": "red"})
 """
 
 import contextlib
+import fcntl
+import math
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 import lmdb
 
+from store import lock, originals, rewriting
 from store.catalog import Catalog, default_folder, has_index, index_folder
 from store.edit import Edit
-from store.environment import create, environment
-from store.errors import LookalikeError
-from store.lock import IndexBusyError, refuse_network_drive, writer_lock
-from store.records import Snapshot
+from store.environment import FORMAT, environment
+from store.errors import LookalikeError, cause_of
+from store.records import KEYED, Snapshot
 
 
 class Writer:
-    """Holds an index against other writers. Readers carry on, and see each commit whole."""
+    """Changes an index. Readers carry on, and see each commit whole. Threads may share one."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, *, exclusive: bool) -> None:
         self.catalog = catalog
-        self._environment = environment(catalog.folder)
+        self._patience = math.inf if exclusive else lock.PATIENCE
+        # A build keeps ids between transactions, which mean nothing in another index.
+        self._environment = environment(catalog.folder) if exclusive else None
+        self._thread = threading.local()
 
     @classmethod
     @contextlib.contextmanager
     def open(
         cls, folder: str | os.PathLike[str] | None = None, *, may_create: bool = True
     ) -> Iterator[Self]:
-        """Take the index in a folder, making an empty one if there is none."""
-        folder = index_folder(folder)
-        if not may_create:
-            Catalog(folder)
-        refuse_network_drive(folder)
+        """Hold an index for a long job, such as a build, making an empty one if there is none.
+
+        Raises `IndexBusyError` if another holds it so. Shared writers still get their turns.
+        """
+        folder = _make_folder(folder, may_create)
         with contextlib.ExitStack() as stack:
             with explained(folder):
-                private = folder == default_folder()  # it will hold thumbnails
-                folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
-                stack.enter_context(writer_lock(folder))
-                if not has_index(folder):
-                    create(folder)
-            yield (writer := cls(Catalog(folder)))
-            writer._environment.pad()
+                stack.enter_context(lock.writer_lock(folder))
+            _bring_to_format(folder, math.inf)
+            yield cls(Catalog(folder), exclusive=True)
+
+    @classmethod
+    def shared(
+        cls, folder: str | os.PathLike[str] | None = None, *, may_create: bool = True
+    ) -> Self:
+        """A writer for short edits, which holds nothing between them and works beside a build.
+
+        It must leave scanned files' records and the roots to `open`'s writer. An edit that has had
+        no turn within `lock.PATIENCE` raises `IndexBusyError`.
+        """
+        folder = _make_folder(folder, may_create)
+        if not has_index(folder):
+            _bring_to_format(folder, lock.PATIENCE)
+        return cls(Catalog(folder), exclusive=False)
 
     @contextlib.contextmanager
     def edit(self) -> Iterator[Edit]:
-        """A transaction, which commits if the block ends without an error. Keep it short."""
+        """A transaction, on the disk when the block ends without an error. Keep it short."""
         folder = self.catalog.folder
-        if environment(folder) is not self._environment:
-            raise LookalikeError(
-                f"the index in {folder} was replaced during the build: run it again"
-            )
-        with explained(folder), self._environment.writing() as transaction:
-            edit = Edit(self._environment, transaction)
-            yield edit
-            edit.finish()
+        if environment(folder).format != FORMAT:
+            _bring_to_format(folder, self._patience)
+        with explained(folder), lock.turn(folder, self._patience):
+            current = environment(folder)
+            if self._environment not in (None, current):
+                raise LookalikeError(
+                    f"the index in {folder} was replaced during the build: run it again"
+                )
+            originals.settle(folder, self._holds_original)  # after a writer that was killed
+            try:
+                with current.writing(self._patience) as tables:
+                    edit = Edit(tables, current.columns)
+                    yield edit
+                    edit.finish()
+            finally:
+                originals.settle(folder, self._holds_original)
+
+    @contextlib.contextmanager
+    def publishing(self, *, wait: bool = True) -> Iterator[None]:
+        """Be the only one to write shortlist files, from reading the last generation to `publish`.
+
+        Edits go on meanwhile. Unless it may `wait`, it raises `IndexBusyError` if another is.
+        """
+        folder = self.catalog.folder
+        with contextlib.ExitStack() as stack:
+            if not getattr(self._thread, "publishing", False):
+                whom = f"another process to write the shortlist files in {folder}"
+                file, patience = folder / lock.PUBLISH_LOCK, math.inf if wait else 0
+                with explained(folder):
+                    stack.enter_context(lock.locked(file, fcntl.LOCK_EX, whom, patience))
+                self._thread.publishing = True
+                stack.callback(delattr, self._thread, "publishing")
+            yield
 
     def publish(self, method: str, snapshot: Snapshot) -> None:
         """Point readers to new FAISS files, and drop the changes that those reflect."""
         with self.edit() as edit:
             edit.publish(method, snapshot)
 
+    def _holds_original(self, id: int, name: bytes) -> bool:
+        with self.catalog.read() as view:
+            return view.id_in(KEYED, name) == id
+
 
 def ensure_index(folder: str | os.PathLike[str] | None) -> None:
-    """Make an empty index if there is none, unless another writer is at work there."""
-    with contextlib.suppress(IndexBusyError), Writer.open(folder):
-        pass
+    """Make an empty index if there is none."""
+    Writer.shared(folder)
+
+
+def _make_folder(path: str | os.PathLike[str] | None, may_create: bool) -> Path:
+    folder = index_folder(path)
+    if not may_create:
+        Catalog(folder)
+    lock.refuse_network_drive(folder)
+    with explained(folder):
+        private = folder == default_folder()  # it will hold thumbnails
+        folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
+    return folder
+
+
+def _bring_to_format(folder: Path, patience: float) -> None:
+    """Make or convert the catalog, unless that is done by the time that our turn comes."""
+    if has_index(folder) and environment(folder).format == FORMAT:
+        return
+    with explained(folder), lock.turn(folder, patience):
+        if not has_index(folder):
+            rewriting.create(folder, patience)
+        elif (current := environment(folder)).format != FORMAT:
+            if not current.writable:
+                raise PermissionError("this user may only read it")
+            rewriting.migrate(current, patience)
 
 
 @contextlib.contextmanager
 def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to write into one line."""
     try:
         yield
     except (PermissionError, FileExistsError, NotADirectoryError, lmdb.ReadonlyError) as error:
         raise LookalikeError(
-            f"cannot write an index in {folder} ({_cause(error)}): choose another with --index"
+            f"cannot write an index in {folder} ({cause_of(error)}): choose another with --index"
         ) from None
     except (OSError, lmdb.Error) as error:
         # LMDB reports a write that a full disk cut short as a plain I/O error.
         raise LookalikeError(
-            f"cannot write to the index in {folder} ({_cause(error)}): if the disk is full, free "
+            f"cannot write to the index in {folder} ({cause_of(error)}): if the disk is full, free "
             "some space and run again; what was indexed so far is safe"
         ) from None
-
-
-def _cause(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error).rpartition(": ")[2]

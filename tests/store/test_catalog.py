@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from types import SimpleNamespace
 
+import msgspec
 import psutil
 import pytest
 from hypothesis import given
@@ -216,7 +217,8 @@ def test_no_index_is_written_on_a_network_drive(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused(writer, tmp_path):
     with writer.edit() as edit:
-        edit.header.format += 1
+        meta = edit.tables._handles["meta"]
+        edit.tables.transaction.put(b"header", msgspec.msgpack.encode({"format": 3}), db=meta)
     shutil.copytree(writer.catalog.folder, tmp_path / "copy")
     with pytest.raises(LookalikeError, match="upgrade"):
         Catalog.open(tmp_path / "copy")
@@ -230,7 +232,7 @@ def test_a_catalog_that_is_cut_short_is_refused(writer, tmp_path, kept):
     shutil.copytree(writer.catalog.folder, tmp_path / "copy")
     (tmp_path / "copy" / "writer.lock").unlink()
     os.truncate(tmp_path / "copy" / "data.mdb", kept)
-    with pytest.raises(LookalikeError, match="restore it"):
+    with pytest.raises(LookalikeError, match="is damaged"):
         count(Catalog.open(tmp_path / "copy"))
 
 

@@ -1,0 +1,126 @@
+"""Reads LMDB's file without LMDB, which maps it, trusts it, and may die of a damaged page.
+
+The layout is that of LMDB 0.9 on a 64-bit little-endian machine. Pages 0 and 1 each describe one
+of the last two commits. All others belong to B-trees, hold a large value, or are free.
+"""
+
+import contextlib
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+_PAGE = struct.Struct("<Q2xHHH")  # number, kind, and the two ends of the unused middle
+_NODE = struct.Struct("<IHH")  # size of the value (or a child's number), flags, size of the key
+_TREE = struct.Struct("<32xQQ")  # entries, root
+_COMMIT = struct.Struct("<II16xI28xQQ32xQQQQ")
+_BRANCH, _LEAF, _OVERFLOW = 1, 2, 4
+_LARGE, _TABLE = 1, 2  # a node's flags
+_MAGIC, _NO_PAGE = 0xBEEFC0DE, 2**64 - 1
+_PAGE_SIZES = [4096, 8192, 16384, 32768]
+
+
+class Tree(NamedTuple):
+    entries: int
+    root: int
+
+
+class Commit(NamedTuple):
+    id: int
+    pages: int
+    page_size: int
+    free: Tree
+    tables: Tree
+
+
+class Node(NamedTuple):
+    """An entry in a leaf."""
+
+    key: bytes
+    flags: int
+    size: int
+    data: bytes  # the value, or the number of the first page of a large one
+
+
+class PageFile(contextlib.AbstractContextManager["PageFile"]):
+    """A catalog file, in any state. What cannot be read is left out, and never raises."""
+
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+        self.size = os.fstat(self._descriptor).st_size
+        found = [self._commit(offset) for offset in [0, *_PAGE_SIZES]]
+        self.commits = sorted(filter(None, found), reverse=True)  # the latest first
+        self.page_size = self.commits[0].page_size if self.commits else os.sysconf("SC_PAGESIZE")
+        self.pages = self.size // self.page_size
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+    def is_cut_short(self) -> bool:
+        """Whether pages in use are missing. LMDB may leave free ones at the end unwritten."""
+        free = self.free_pages()
+        return free is None or not free.issuperset(range(self.pages, self.commits[0].pages))
+
+    def free_pages(self) -> set[int] | None:
+        """None if the list of them is damaged."""
+        if not self.commits:
+            return None
+        lists = [self.value(node) for node in self.nodes(self.commits[0].free)]
+        if len(lists) != self.commits[0].free.entries or not all(lists):
+            return None
+        arrays = (np.frombuffer(it, "<u8", len(it) // 8) for it in lists if it)
+        return {page for array in arrays for page in array[1 : array[0] + 1].tolist()}
+
+    def nodes(self, tree: Tree, reached: set[int] | None = None) -> Iterator[Node]:
+        """The entries of a tree in order, but for those under a damaged page."""
+        reached = set() if reached is None else reached
+        waiting = [] if tree.root == _NO_PAGE else [tree.root]
+        while waiting:
+            if (number := waiting.pop()) not in reached:
+                reached.add(number)
+                children, nodes = self.page(number)
+                waiting += reversed(children)
+                yield from nodes
+
+    def page(self, number: int) -> tuple[list[int], list[Node]]:
+        """A branch's children and a leaf's entries. Any other page has neither."""
+        page = self._read(number, self.page_size)
+        children, nodes = [], []
+        with contextlib.suppress(struct.error):
+            stored_number, kind, lower, _ = _PAGE.unpack_from(page)
+            if stored_number == number and kind in (_BRANCH, _LEAF):
+                for start in struct.unpack_from(f"<{(lower - _PAGE.size) // 2}H", page, _PAGE.size):
+                    size, flags, key_size = _NODE.unpack_from(page, start)
+                    key, data = start + _NODE.size, start + _NODE.size + key_size
+                    if kind == _BRANCH:
+                        children.append(size | flags << 32)
+                    else:
+                        end = data + (8 if flags == _LARGE else size)
+                        nodes.append(Node(page[key:data], flags, size, page[data:end]))
+        return children, nodes
+
+    def value(self, node: Node) -> bytes | None:
+        if node.flags != _LARGE:
+            return node.data if len(node.data) == node.size else None
+        number = int.from_bytes(node.data, "little")
+        pages = self._read(number, _PAGE.size + node.size)
+        intact = pages and _PAGE.unpack_from(pages)[:2] == (number, _OVERFLOW)
+        return pages[_PAGE.size :] if intact else None
+
+    def _read(self, number: int, size: int) -> bytes:
+        """Empty unless all of it is there."""
+        if number * self.page_size + size <= self.size:
+            with contextlib.suppress(OSError):  # a bad sector
+                return os.pread(self._descriptor, size, number * self.page_size)
+        return b""
+
+    def _commit(self, offset: int) -> Commit | None:
+        with contextlib.suppress(OSError, struct.error):
+            stored = os.pread(self._descriptor, _COMMIT.size, offset + _PAGE.size)
+            magic, _, page_size, *trees, last_page, id = _COMMIT.unpack(stored)
+            if magic == _MAGIC and page_size in _PAGE_SIZES and offset in (0, page_size):
+                return Commit(id, last_page + 1, page_size, Tree(*trees[:2]), Tree(*trees[2:]))
+        return None
