@@ -43,16 +43,9 @@ class View:
     def __init__(self, tables: Tables, columns: dict[str, attributes.Column]) -> None:
         self.tables = tables
         self._columns = columns  # kept from one view to the next
-
-    @functools.cached_property
-    def header(self) -> Header:
-        key = keys.HEADER if self.tables.sealed else keys.FORMAT
-        return _decode_header(self.tables.get("meta", key) or b"")
-
-    @property
-    def revision(self) -> int:
-        """Grows with every commit."""
-        return self.header.revision if self.tables.sealed else self.tables.transaction.id()
+        stored = tables.get("meta", keys.HEADER if tables.sealed else keys.FORMAT)
+        self.header = _decode_header(stored or b"")
+        self.revision = self.header.revision if tables.sealed else tables.transaction.id()
 
     @property
     def index_id(self) -> str:
