@@ -1,11 +1,12 @@
 """FAISS inverted-file indexes: searched where they lie on disk, and written as a stream."""
 
+import abc
 import math
 import struct
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, ClassVar, Self
 
 import faiss
 import numpy as np
@@ -14,13 +15,13 @@ from numpy.typing import NDArray
 Vectors = NDArray[np.float32]
 Ids = NDArray[np.int64]
 Codes = NDArray[np.uint8]
-Entries = tuple[Codes, Ids]  # codes, and the images that they belong to
+Entries = tuple[Codes, Ids]  # codes, and their labels
 
 _FLAT_BELOW = 20_000  # vectors
 _MOST_LISTS = 1024
 _LEAST_PROBES = 4
 # New entries wait in memory until they are this many, and this share of the whole.
-_SPILL_ENTRIES, _SPILL_SHARE = 200_000, 1 / 16
+_SPILL_ENTRIES, _SPILL_SHARE = 1_000_000, 1 / 16
 
 
 def centroids(vectors: Vectors, count: int) -> Vectors:
@@ -33,20 +34,56 @@ def centroids(vectors: Vectors, count: int) -> Vectors:
     return kmeans.centroids
 
 
-class VectorIndex:
-    """Vectors of bytes, each labelled with an image's id. An image may have several."""
+class InvertedFile(abc.ABC):
+    """Lists of codes, each labelled with an image's id. An image may have several."""
 
-    def __init__(self, content: NDArray[np.uint8]) -> None:
-        """Use the bytes of a FAISS file, without copying them."""
-        self._content = content
-        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(content), content.size)
-        self.index = faiss.read_index(reader)
+    id_shift: ClassVar[int] = 0  # so many low bits of a label are the caller's own
+    _read: ClassVar[Callable[[faiss.IOReader], Any]]
+    _serialize: ClassVar[Callable[[Any], NDArray[np.uint8]]]
+
+    def __init__(self, source: NDArray[np.uint8] | faiss.IndexIVF | faiss.IndexBinaryIVF) -> None:
+        """Use the bytes of a FAISS file without copying them, or an index that can be added to."""
+        self._source = source
+        if isinstance(source, np.ndarray):
+            source = type(self)._read(faiss.ZeroCopyIOReader(faiss.swig_ptr(source), source.size))
+        self.index: Any = source
+
+    @abc.abstractmethod
+    def emptied(self) -> Self:
+        """A copy that keeps only the training, and can be added to."""
+
+    @abc.abstractmethod
+    def add(self, codes: np.ndarray, labels: Ids) -> None: ...
+
+    def serialized(self) -> NDArray[np.uint8]:
+        return type(self)._serialize(self.index)
+
+    def entries(self, number: int) -> Entries:
+        """One list, where it lies."""
+        lists, width = self.index.invlists, self.index.code_size
+        if not (size := lists.list_size(number)):
+            return np.empty((0, width), np.uint8), np.empty(0, np.int64)
+        codes = faiss.rev_swig_ptr(lists.get_codes(number), size * width)
+        return codes.reshape(size, width), faiss.rev_swig_ptr(lists.get_ids(number), size)
+
+
+class VectorIndex(InvertedFile):
+    """Vectors of bytes, in lists around trained centres."""
+
+    _read, _serialize = faiss.read_index, faiss.serialize_index
 
     @classmethod
     def trained(cls, sample: Codes, expected: int) -> Self:
         """An empty index for so many vectors like the sample's. With one list, it is flat."""
         lists = 1 if expected < _FLAT_BELOW else min(math.isqrt(expected), _MOST_LISTS, len(sample))
-        return cls(faiss.serialize_index(_empty(centroids(sample.astype(np.float32), lists))))
+        return cls(_empty(centroids(sample.astype(np.float32), lists)))
+
+    def emptied(self) -> Self:
+        return type(self)(_empty(self.index.quantizer.reconstruct_n()))
+
+    def add(self, codes: Codes, labels: Ids) -> None:
+        _use_one_thread()
+        self.index.add_with_ids(codes.astype(np.float32), labels)
 
     def nearest(
         self, queries: Codes, k: int, scan: float, allowed: NDArray[np.bool_] | None = None
@@ -73,54 +110,88 @@ class VectorIndex:
         _, gaps, found = self.index.range_search(points, radius, params=scanning(scan))
         return found[np.argpartition(gaps, k)[:k]] if len(found) > k else found
 
-    def emptied(self) -> faiss.IndexIVF:
-        """A copy that keeps only the training."""
-        return _empty(self.index.quantizer.reconstruct_n())
+
+class BinaryIndex(InvertedFile):
+    """Codes of 64 bits. A code's list is its lowest bits, so there is nothing to train."""
+
+    id_shift = 32
+    _read, _serialize = faiss.read_index_binary, faiss.serialize_index_binary
+
+    @classmethod
+    def empty(cls, key_bits: int) -> Self:
+        index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(64), 64, 1 << key_bits)
+        index.is_trained = True
+        return cls(index)
+
+    @property
+    def key_bits(self) -> int:
+        return self.index.nlist.bit_length() - 1
+
+    def emptied(self) -> Self:
+        return self.empty(self.key_bits)
+
+    def add(self, codes: NDArray[np.uint64], labels: Ids) -> None:
+        arrays = codes.view(np.uint8), labels, self._lists_of(codes)
+        self.index.add_core(len(codes), *map(faiss.swig_ptr, arrays))
+
+    def within(
+        self, queries: NDArray[np.uint64], probes: NDArray[np.uint64], radius: int
+    ) -> tuple[Ids, Ids, Ids]:
+        """Each query's neighbours in the list of its probe: query numbers, distances and labels."""
+        _use_one_thread()
+        limits, distances, labels = self.index.range_search_preassigned(
+            queries.view(np.uint8).reshape(-1, 8), radius + 1, self._lists_of(probes)[:, None], None
+        )
+        numbers = np.arange(len(queries)).repeat(np.diff(limits.astype(np.int64)))
+        return numbers, distances.astype(np.int64), labels
+
+    def _lists_of(self, codes: NDArray[np.uint64]) -> Ids:
+        return codes.view(np.int64) & (self.index.nlist - 1)
 
 
 class VectorWriter:
-    """Writes an index that is an earlier one, less some images, plus new vectors."""
+    """Writes an index that is an earlier one, less some images, plus new codes."""
 
-    def __init__(self, earlier: VectorIndex, dropped: Ids, scratch: Path) -> None:
+    def __init__(self, earlier: InvertedFile, dropped: Ids, scratch: Path) -> None:
         self._earlier, self._dropped, self._scratch = earlier, dropped, scratch
         self._pending = earlier.emptied()
-        self._spilled: list[VectorIndex] = []
+        self._spilled: list[InvertedFile] = []
 
-    def add(self, vectors: Codes, ids: Ids) -> None:
-        _use_one_thread()
-        self._pending.add_with_ids(vectors.astype(np.float32), ids)
+    def add(self, codes: np.ndarray, labels: Ids) -> None:
+        self._pending.add(codes, labels)
+        pending = self._pending.index
         written = sum(part.index.ntotal for part in [self._earlier, *self._spilled])
-        if self._pending.ntotal >= max(_SPILL_ENTRIES, _SPILL_SHARE * written):
+        if pending.ntotal >= max(_SPILL_ENTRIES, _SPILL_SHARE * written):
             with tempfile.TemporaryFile(dir=self._scratch) as file:
-                file.write(faiss.serialize_index(self._pending).data)
+                file.write(self._pending.serialized().data)
                 file.flush()
-                self._spilled.append(VectorIndex(np.memmap(file, np.uint8, "r")))
+                self._spilled.append(type(self._earlier)(np.memmap(file, np.uint8, "r")))
             self._pending = self._earlier.emptied()
 
     def write(self, file: IO[bytes]) -> None:
         """Write a standard FAISS file, one list at a time, so that it need not fit in memory."""
         empty = self._earlier.emptied()
-        sizes = np.zeros(empty.nlist, "<u8")
+        sizes = np.zeros(empty.index.nlist, "<u8")
         file.write(_head(empty, sizes))
         for number, parts in enumerate(self._lists()):
             file.writelines(codes.data for codes, _ in parts)
-            file.writelines(ids.data for _, ids in parts)
-            sizes[number] = sum(len(ids) for _, ids in parts)
+            file.writelines(labels.data for _, labels in parts)
+            sizes[number] = sum(len(labels) for _, labels in parts)
         file.seek(0)
         file.write(_head(empty, sizes))
         file.seek(0, 2)
         file.flush()
-        VectorIndex(np.memmap(file.name, np.uint8, "r"))  # FAISS must be able to read it back
+        type(empty)(np.memmap(file.name, np.uint8, "r"))  # FAISS must be able to read it back
 
     def _lists(self) -> Iterator[Sequence[Entries]]:
         gone = np.zeros(self._dropped.max(initial=0) + 2, bool)
         gone[self._dropped] = True
-        added = [*(part.index for part in self._spilled), self._pending]
-        for number in range(self._pending.nlist):
-            codes, ids = _entries(self._earlier.index, number)
-            if (stale := gone.take(ids, mode="clip")).any():
-                codes, ids = codes[~stale], ids[~stale]
-            yield [(codes, ids), *(_entries(index, number) for index in added)]
+        for number in range(self._earlier.index.nlist):
+            codes, labels = self._earlier.entries(number)
+            if (stale := gone.take(labels >> self._earlier.id_shift, mode="clip")).any():
+                codes, labels = codes[~stale], labels[~stale]
+            added = (part.entries(number) for part in (*self._spilled, self._pending))
+            yield [(codes, labels), *added]
 
 
 def _empty(centres: Vectors) -> faiss.IndexIVF:
@@ -134,19 +205,11 @@ def _empty(centres: Vectors) -> faiss.IndexIVF:
     return index
 
 
-def _entries(index: faiss.IndexIVF, number: int) -> Entries:
-    lists = index.invlists
-    if not (size := lists.list_size(number)):
-        return np.empty((0, index.code_size), np.uint8), np.empty(0, np.int64)
-    codes = faiss.rev_swig_ptr(lists.get_codes(number), size * index.code_size)
-    return codes.reshape(size, -1), faiss.rev_swig_ptr(lists.get_ids(number), size)
-
-
-def _head(empty: faiss.IndexIVF, sizes: NDArray[np.uint64]) -> bytes:
+def _head(empty: InvertedFile, sizes: NDArray[np.uint64]) -> bytes:
     """All that precedes the lists: an empty index, with its table of list sizes filled in."""
-    empty.ntotal = int(sizes.sum())
+    empty.index.ntotal = int(sizes.sum())
     no_sizes = b"sprs" + struct.pack("<Q", 0)
-    head = faiss.serialize_index(empty).tobytes().removesuffix(no_sizes)
+    head = empty.serialized().tobytes().removesuffix(no_sizes)
     return head + b"full" + struct.pack("<Q", len(sizes)) + sizes.tobytes()
 
 
