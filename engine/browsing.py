@@ -9,10 +9,9 @@ import numpy as np
 
 from engine.arrays import Ids
 from engine.errors import BadRequestError
-from engine.search.answer import Image, image_of
-from engine.search.query import get_record
-from engine.search.request import MAX_RESULTS, Filters
-from engine.search.selection import select
+from engine.filters import Filters, select
+from engine.images import Image, get_record, image_of
+from engine.search.request import MAX_RESULTS
 from store.records import wall_seconds
 from store.view import View
 

@@ -3,42 +3,50 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
+import msgspec
 import numpy as np
 
+from engine import browsing
 from engine.arrays import Doubles, Ids, Pixels
 from engine.errors import BadRequestError
-from engine.imaging import ImageSource, decode
+from engine.filters import FilterArguments, Filters, select
+from engine.images import Image, Reference, get_record, image_of
+from engine.imaging import ImageSource
 from engine.imaging.drawing import side_by_side, stacked
 from engine.metrics import load_metric
 from engine.progress import Progress
-from engine.search.answer import Answer, Image, Regions, Result, image_of
+from engine.search import pipeline
+from engine.search.answer import Answer, Candidate, Regions, Result
 from engine.search.deadline import Deadline
-from engine.search.query import Example, get_record, is_id, read_image
-from engine.search.request import MAX_RESULTS, Filters, Options
+from engine.search.picture import Example, open_picture, picture_query
+from engine.search.request import MAX_RESULTS, Options, SearchArguments
 from engine.search.search import Search
-from engine.search.selection import choose_method, existing, select
+from engine.search.selection import choose_method, resolve
 from engine.shortlist.cache import Shortlists
 from engine.signature_reader import SignatureReader
 from engine.status import Status, status
 from store.catalog import Catalog
+from store.view import View
 
 if TYPE_CHECKING:
     from engine.duplicates import Known
 
 Examples: TypeAlias = Example | Sequence[Example]
+_AFTER_THE_SHORTLIST = ("expand", "max_distance", "fold", "group_by", "explain", "suggest")
 
 
 class Collection:
     """Indexed images to search. It sees later builds, and may be shared by threads and forks.
 
-    An `image` is an id, a path, a file's bytes, a Pillow image or an array. `options` are the
-    fields of `Options`, and `filters` those of `Filters`.
+    Wherever a call takes an `image`, that is an id, a key, a path, a file's bytes, a Pillow image,
+    or an array of shape (height, width) or (height, width, 3 or 4).
     """
 
     def __init__(
@@ -56,57 +64,112 @@ class Collection:
         *,
         like: Examples = (),
         unlike: Examples = (),
-        **options: Any,
+        **options: Unpack[SearchArguments],
     ) -> Answer:
-        """The images that look most like this one."""
-        with self._search(Options.parse(options), image, like, unlike) as search:
-            return search.answer()
+        """Find the images that are most like a picture, some words or some colours.
 
-    def shortlist(self, image: Example | None = None, **options: Any) -> list[int]:
-        """The first stage alone: the ids that a search would rank, likeliest first."""
-        parsed = Options.parse(options)
-        for name in ("expand", "max_distance", "fold", "explain", "suggest"):
-            if getattr(parsed, name) is not getattr(Options(), name):
-                raise BadRequestError(f"{name} has no effect on a shortlist: pass it to rerank")
-        with self._search(parsed, image) as search:
-            return search.candidates()
+        Parameters
+        ----------
+        image
+            The picture to search with. Leave it out to search by `text` or `colour` alone.
+        like, unlike
+            Further pictures, of which to find more or less.
+        **options
+            Those of `lookalike search`, spelled with `_`. `engine.search.request` describes each.
+
+        Examples
+        --------
+        >>> collection.search("beach.jpg", box=(40, 10, 200, 150), k=5).results[0].path
+        >>> collection.search(text="dog", where={"album": ["2019", "2020"]})
+        """
+        with self._search(Options.parse(options), image, like, unlike) as search:
+            return pipeline.answer(search)
+
+    def shortlist(
+        self, image: Example | None = None, **options: Unpack[SearchArguments]
+    ) -> list[int]:
+        """The first stage alone: the ids that a search would rank, likeliest first.
+
+        There are `shortlist` of them, or as many times that as a given `offset + k` needs.
+
+        Examples
+        --------
+        >>> ids = collection.shortlist("beach.jpg", shortlist=50)
+        >>> collection.rerank("beach.jpg", [id for id in ids if may_see(id)], k=10)
+        """
+        with self._shortlisting(image, options) as (_, ids):
+            return ids.tolist()
+
+    def candidates(
+        self, image: Example | None = None, **options: Unpack[SearchArguments]
+    ) -> list[Candidate]:
+        """The same images with their paths, keys and fields, by rising `estimate`."""
+        with self._shortlisting(image, options) as (search, ids):
+            ids, batch = search.query.reader.read(ids)
+            estimates = search.query.estimates(batch).tolist() if len(ids) else []
+            return [
+                Candidate(**msgspec.structs.asdict(_image(search.view, id)), estimate=estimate)
+                for estimate, id in sorted(zip(estimates, ids.tolist(), strict=True))
+            ]
 
     def rerank(
         self,
         image: Example | None,
-        ids: Iterable[int],
+        ids: Iterable[int | str],
         *,
         like: Examples = (),
         unlike: Examples = (),
-        **options: Any,
+        **options: Unpack[SearchArguments],
     ) -> Answer:
-        """The second stage alone: an exact search among the ids, or the first `shortlist`."""
-        parsed = Options.parse(options)
-        with self._search(parsed, image, like, unlike, list(ids)[: parsed.shortlist]) as search:
-            return search.answer()
+        """The second stage alone: an exact search among some images.
 
-    def explanation_picture(self, image: Example, id: int, **options: Any) -> Pixels:
-        """The query beside one indexed image, with matching regions in matching colours."""
-        results = self.rerank(image, [id], **options | {"explain": True}).results
-        if not results:
-            raise BadRequestError(f"image {id} is not a result of this search")
-        return self.draw(image, results)
+        Parameters
+        ----------
+        ids
+            Up to 10,000 ids or keys; with `shortlist`, only the first so many count. Those that the
+            index lacks are listed in the answer's `missing`.
+        image, like, unlike, **options
+            As for `search`.
+        """
+        parsed, deadline = Options.parse(options), Deadline(self._time_limit)
+        with self._catalog.read() as view:
+            among, missing = resolve(view, list(ids)[: parsed.shortlist])
+            request = pipeline.Request(parsed, image, _listed(like), _listed(unlike), among)
+            answer = pipeline.answer(pipeline.begin(view, self._shortlists, deadline, request))
+        return msgspec.structs.replace(answer, missing=missing)
+
+    def explanation_picture(
+        self, image: Example, id: Reference, **options: Unpack[SearchArguments]
+    ) -> Pixels:
+        """The query beside one indexed image, as `draw` draws it."""
+        options["explain"] = True
+        if results := self.rerank(image, [self.image(id).id], **options).results:
+            return self.draw(image, results)
+        raise BadRequestError(f"image {id} is not a result of this search")
 
     def draw(self, image: Example, results: Sequence[Result]) -> Pixels:
-        """The same for any results of a search with `explain`, one under the other."""
-        query = self._pixels(image)
-        return stacked([side_by_side(query, self._pixels(it.id), it) for it in results])
+        """Draw the query beside each result of a search with `explain`, one under the other.
+
+        Returns
+        -------
+        An array of bytes (height, width, 3), in which matching regions have matching colours.
+        """
+        with self._catalog.read() as view:
+            query = open_picture(view, image).pixels
+            return stacked(
+                [side_by_side(query, open_picture(view, it.id).pixels, it) for it in results]
+            )
 
     def describe(self, image: Example, method: str | None = None) -> Regions:
-        """An image's regions, as the metrics see them."""
+        """An image's regions as the metrics see them: `weights` (n,) and `features` (n, d)."""
         with self._catalog.read() as view:
             reader = SignatureReader.open(view, choose_method(view, method)[0])
-            return read_image(reader, image).regions(reader.name)
+            return picture_query(reader, open_picture(view, image), Options()).regions()
 
     def all_distances(
         self, method: str | None = None, metric: str | None = None, progress: Progress | None = None
     ) -> tuple[Ids, Doubles]:
-        """Every id, and the distance between every two images, each pair solved once."""
+        """Every id (n,), and the distance between every two images (n, n), each solved once."""
         options = Options.parse({"method": method, "metric": metric})
         with self._catalog.read() as view:
             reader = SignatureReader.open(view, choose_method(view, options.method)[0])
@@ -119,9 +182,11 @@ class Collection:
                 progress("Comparing", math.comb(row + 1, 2), math.comb(len(ids), 2))
         return ids, matrix + matrix.T
 
-    # Copies
+    # Duplicates
 
-    def duplicates(self, progress: Progress | None = None, **filters: Any) -> list[list[Image]]:
+    def duplicates(
+        self, progress: Progress | None = None, **filters: Unpack[FilterArguments]
+    ) -> list[list[Image]]:
         """Groups of identical files and edited copies, each with its best first."""
         from engine import duplicates
 
@@ -136,6 +201,62 @@ class Collection:
             return duplicates.known(view, images, progress)
 
     # Browsing
+
+    def image(self, id: Reference) -> Image:
+        """The facts of the image that has this id, key or path."""
+        with self._catalog.read() as view:
+            return _image(view, id)
+
+    def thumbnail(self, id: Reference) -> bytes:
+        """An upright sRGB JPEG with no metadata."""
+        with self._catalog.read() as view:
+            return view.thumbnail(get_record(view, id).id) or b""
+
+    def original(self, id: Reference) -> bytes | None:
+        """The file of a picture that was put under a key. None for a folder's picture."""
+        with self._catalog.read() as view:
+            return view.original(get_record(view, id))
+
+    def browse(
+        self, start: int = 0, limit: int = 100, **filters: Unpack[FilterArguments]
+    ) -> list[Image]:
+        """The images whose ids come after `start`, in the order in which they were indexed."""
+        if not 1 <= limit <= MAX_RESULTS:
+            raise BadRequestError(f"bad limit {limit}: expected 1 to {MAX_RESULTS}")
+        with self._catalog.read() as view:
+            if (ids := select(view, Filters.parse(filters))) is None:
+                return [image_of(view, record) for record in view.records(start, limit)]
+            return [_image(view, id) for id in ids[ids > start][:limit]]
+
+    def timeline(
+        self,
+        offset: int = 0,
+        limit: int = 100,
+        *,
+        date: datetime.datetime | None = None,
+        id: int = 0,
+        **filters: Unpack[FilterArguments],
+    ) -> browsing.Timeline:
+        """Any run of the pictures, the newest first. `date` and `id` name a place to count from."""
+        with self._catalog.read() as view:
+            return browsing.timeline(view, Filters.parse(filters), offset, limit, date, id)
+
+    def months(self, **filters: Unpack[FilterArguments]) -> list[browsing.Month]:
+        """The months that have pictures, with their counts."""
+        with self._catalog.read() as view:
+            return browsing.months(view, Filters.parse(filters))
+
+    def folders(self, name: str = "", limit: int = 100) -> list[browsing.Folder]:
+        """The folders that have `name` in their paths."""
+        with self._catalog.read() as view:
+            return browsing.folders(view, name, limit)
+
+    def sample(self, count: int, seed: int = 0) -> list[int]:
+        """The ids of so many random images."""
+        with self._catalog.read() as view:
+            return np.random.default_rng(seed).permutation(view.select())[:count].tolist()
+
+    # The index itself
 
     @property
     def folder(self) -> Path:
@@ -153,32 +274,8 @@ class Collection:
             return [os.fsdecode(root.path) for root in view.roots()]
 
     def status(self) -> Status:
+        """What `lookalike status` prints."""
         return status(self.folder)
-
-    def image(self, id: int) -> Image:
-        with self._catalog.read() as view:
-            return image_of(view, get_record(view, id))
-
-    def thumbnail(self, id: int) -> bytes:
-        """An upright sRGB JPEG with no metadata."""
-        with self._catalog.read() as view:
-            return view.thumbnail(get_record(view, id).id) or b""
-
-    def browse(self, start: int = 0, limit: int = 100, **filters: Any) -> list[Image]:
-        """The images whose ids come after `start`, in the order in which they were indexed."""
-        if not 1 <= limit <= MAX_RESULTS:
-            raise BadRequestError(f"bad limit {limit}: expected 1 to {MAX_RESULTS}")
-        with self._catalog.read() as view:
-            if (ids := select(view, Filters.parse(filters))) is None:
-                records = view.records(start, limit)
-            else:
-                records = [get_record(view, id) for id in ids[ids > start][:limit]]
-            return [image_of(view, record) for record in records]
-
-    def sample(self, count: int, seed: int = 0) -> list[int]:
-        """The ids of so many random images."""
-        with self._catalog.read() as view:
-            return np.random.default_rng(seed).permutation(view.select())[:count].tolist()
 
     def warm_up(self) -> None:
         """Load all that a search needs, so that the first one is as quick as the rest."""
@@ -189,29 +286,27 @@ class Collection:
 
     @contextlib.contextmanager
     def _search(
-        self,
-        options: Options,
-        image: Example | None,
-        like: Examples = (),
-        unlike: Examples = (),
-        ids: list[int] | None = None,
+        self, options: Options, image: Example | None, like: Examples = (), unlike: Examples = ()
     ) -> Iterator[Search]:
         deadline = Deadline(self._time_limit)
+        request = pipeline.Request(options, image, _listed(like), _listed(unlike))
         with self._catalog.read() as view:
-            among = None if ids is None else existing(view, ids)
-            yield Search(
-                view,
-                self._shortlists,
-                deadline,
-                options,
-                image,
-                _listed(like),
-                _listed(unlike),
-                among,
-            )
+            yield pipeline.begin(view, self._shortlists, deadline, request)
 
-    def _pixels(self, image: Example) -> Pixels:
-        return decode(self.thumbnail(image) if is_id(image) else image).pixels  # type: ignore[arg-type]
+    @contextlib.contextmanager
+    def _shortlisting(
+        self, image: Example | None, given: SearchArguments
+    ) -> Iterator[tuple[Search, Ids]]:
+        options = Options.parse({**given, "k": 1} if given.get("k") is None else given)
+        for name in _AFTER_THE_SHORTLIST:
+            if getattr(options, name) is not getattr(Options(), name):
+                raise BadRequestError(f"{name} has no effect on a shortlist: pass it to rerank")
+        with self._search(options, image) as search:
+            yield search, search.retriever.candidates(options.offset + options.k)
+
+
+def _image(view: View, image: Reference) -> Image:
+    return image_of(view, get_record(view, image))
 
 
 def _listed(examples: Examples | None) -> list[Example]:

@@ -5,6 +5,7 @@ import signal
 import types
 from pathlib import Path
 
+import pillow_heif
 import pytest
 import skimage.data
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+pillow_heif.register_heif_opener()  # so that tests can write HEIC
 
 # Run in the background, the tests would pass on to every command that it should ignore Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from engine.duplicates.grouping import leaders
 from engine.duplicates.specimen import Specimen, examine
+from engine.images import Image, image_of
 from engine.progress import Progress, tracked
-from engine.search.answer import Image, image_of
 from store.records import Record
 from store.view import View
 

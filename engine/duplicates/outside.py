@@ -14,9 +14,9 @@ from engine.duplicates.grouping import confirmed
 from engine.duplicates.indexed import Holding, holdings, seniority, worth
 from engine.duplicates.specimen import Specimen, examine
 from engine.errors import UnreadableImageError
+from engine.images import Image, image_of
 from engine.imaging import ImageSource, decode, encode_jpeg
 from engine.progress import Progress, tracked
-from engine.search.answer import Image, image_of
 from store.records import Record, digest_of
 from store.view import View
 

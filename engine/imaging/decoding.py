@@ -1,5 +1,6 @@
 """Decoding: reduce first, so that colour and orientation are put right on few pixels."""
 
+import functools
 import io
 import itertools
 import os
@@ -14,10 +15,13 @@ from PIL import Image
 from engine.arrays import Pixels
 from engine.errors import UnreadableImageError
 from engine.imaging import colour, exif
-from engine.imaging.formats import MAX_PIXELS, check_size, format_of, open_image
+from engine.imaging.formats import UnknownFormatError, format_of, open_image
+from engine.imaging.limits import MAX_PIXELS, PixelBudget, check_size, our_pixel_limit
+from engine.imaging.repairs import repaired
 from engine.imaging.resizing import WORKING_SIZE, capped
 
 _BULKY = 16_000_000  # pixels
+_budget = PixelBudget()  # of this process
 
 ImageSource: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | np.ndarray
 _Box: TypeAlias = tuple[int, int, float, float]
@@ -32,6 +36,7 @@ class Picture:
     height: int
     format: str  # empty for pixels that came from no file
     taken: datetime | None
+    note: str = ""  # what was wrong with a file that could still be read
 
 
 def decode(
@@ -39,12 +44,26 @@ def decode(
     long_side: int = WORKING_SIZE,
     *,
     max_pixels: int = MAX_PIXELS,
-    reserve: Callable[[int], object] = lambda pixels: None,
+    reserve: Callable[[int], object] | None = None,
 ) -> Picture:
-    """Decode a picture, or its first frame, reduced to `long_side` but never enlarged.
+    """Decode a picture, or its first frame, to upright sRGB.
 
-    `bytes` are a file's content, not its name. `reserve` is told how many pixels are about to be
-    held in memory, and may wait until there is room for them.
+    Parameters
+    ----------
+    source
+        A path, a file's content, an open file, a Pillow image, or an array (height, width[, 1-4]).
+    long_side
+        The picture is reduced to this many pixels, but never enlarged.
+    max_pixels
+        A larger original is refused from its header.
+    reserve
+        Is told how many pixels are about to be held in memory, and may wait for room. By default
+        the threads of a process share one `PixelBudget`.
+
+    Examples
+    --------
+    >>> decode(np.zeros((600, 800, 3), np.uint8), 100).pixels.shape
+    (75, 100, 3)
     """
     if isinstance(source, str | os.PathLike):
         try:
@@ -54,16 +73,11 @@ def decode(
         except (OSError, ValueError, UnreadableImageError) as error:
             reason = getattr(error, "strerror", None) or error
             raise UnreadableImageError(f"cannot read {os.fsdecode(source)}: {reason}") from None
+    holder = object()
+    reader = _Reader(long_side, max_pixels, reserve or functools.partial(_budget.hold, holder))
     try:
-        image = _open(source)
-        size = image.size
-        check_size(*size, max_pixels)
-        # The caller's own image is left as it is.
-        draft = image is not source and image.draft(None, capped(size, long_side))
-        progressive = image.info.get("progressive")  # its coefficients are held at full size
-        reserve(size[0] * size[1] if progressive else image.width * image.height)
-        image.load()
-        return _finish(image, size if draft else image.size, draft[1] if draft else None, long_side)
+        with our_pixel_limit():
+            return reader.read(source)
     except UnreadableImageError:
         raise
     except MemoryError as error:
@@ -71,6 +85,8 @@ def decode(
     except Exception as error:  # given a damaged file, decoders raise errors of every kind
         detail = " ".join(str(error).split()) or type(error).__name__
         raise UnreadableImageError(f"the picture is damaged or cut short ({detail})") from error
+    finally:
+        _budget.hold(holder, 0)
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 80) -> bytes:
@@ -80,18 +96,48 @@ def encode_jpeg(pixels: Pixels, quality: int = 80) -> bytes:
     return buffer.getvalue()
 
 
-def _open(source: bytes | IO[bytes] | Image.Image | np.ndarray) -> Image.Image:
-    if isinstance(source, Image.Image):
-        return source
-    if isinstance(source, np.ndarray):
-        return _from_array(source)
-    if isinstance(source, bytes | bytearray | memoryview):
-        return open_image(io.BytesIO(source))
-    if hasattr(source, "seek"):
-        return open_image(source)
-    raise UnreadableImageError(
-        f"a picture is a path, bytes, a Pillow image or an array, not {type(source).__name__}"
-    )
+@dataclass(frozen=True)
+class _Reader:
+    long_side: int
+    max_pixels: int
+    reserve: Callable[[int], object]
+
+    def read(self, source: bytes | IO[bytes] | Image.Image | np.ndarray) -> Picture:
+        if isinstance(source, Image.Image):
+            return self._load(source, may_draft=False)  # the caller's own is left as it is
+        if isinstance(source, np.ndarray):
+            return self._load(_from_array(source))
+        if isinstance(source, bytes | bytearray | memoryview):
+            return self._read_file(io.BytesIO(source))
+        if hasattr(source, "seek"):
+            return self._read_file(source)
+        raise UnreadableImageError(
+            f"a picture is a path, bytes, a Pillow image or an array, not {type(source).__name__}"
+        )
+
+    def _read_file(self, file: IO[bytes]) -> Picture:
+        try:
+            return self._load(open_image(file, self._admit))
+        except (OSError, ValueError, SyntaxError, UnknownFormatError) as error:
+            # Only the file can be repaired, and not the disk that it is on.
+            if getattr(error, "errno", None) or not (image := repaired(file, self._admit)):
+                raise
+        return self._load(image)
+
+    def _admit(self, width: int, height: int) -> None:
+        check_size(width, height, self.max_pixels)
+        self.reserve(width * height)
+
+    def _load(self, image: Image.Image, may_draft: bool = True) -> Picture:
+        size = image.size
+        check_size(*size, self.max_pixels)
+        draft = may_draft and image.draft(None, capped(size, self.long_side))
+        progressive = image.info.get("progressive")  # its coefficients are held at full size
+        self.reserve(size[0] * size[1] if progressive else image.width * image.height)
+        image.load()
+        return _finish(
+            image, size if draft else image.size, draft[1] if draft else None, self.long_side
+        )
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
@@ -126,12 +172,14 @@ def _finish(
     small, box = _shrunk(image, target) if _is_bulky(image) else (colour.resizable(image), box)
     if small.size != target:
         small = small.resize(target, Image.Resampling.BICUBIC, box, reducing_gap=3)
-    small = colour.to_srgb(small, image.info.get("icc_profile"))
+    small = colour.to_srgb(small, image.info)
     turn = exif.upright_turn(image)
     if turn is not None:
         small = small.transpose(turn)
+    size = image.info.get("full_size", size)
     width, height = size[::-1] if turn in exif.SIDEWAYS else size
-    return Picture(np.array(small), width, height, format_of(image), exif.date_taken(image))
+    facts = format_of(image), exif.date_taken(image), image.info.get("note", "")
+    return Picture(np.array(small), width, height, *facts)
 
 
 def _is_bulky(image: Image.Image) -> bool:

@@ -15,6 +15,8 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_DAY = r"(\d{4})(?:\D+|(?=\d{4}))(\d\d?)\D*(\d\d?)"
+_DATE = re.compile(_DAY + r"(?:[\s:T_-]*(\d\d?)[:.\s]*(\d\d?)(?:[:.\s]*(\d\d?))?)?")
 SIDEWAYS = frozenset(_TURNS[orientation] for orientation in (5, 6, 7, 8))
 
 
@@ -31,6 +33,16 @@ def date_taken(image: Image.Image) -> datetime | None:
         with contextlib.suppress(Exception):
             exif = image.getexif()
             if text := exif.get_ifd(ExifTags.IFD.Exif).get(tag) or exif.get(tag):
-                year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
-                return datetime(year, month, day, hour, minute, second)
+                return _parse_date(text.decode() if isinstance(text, bytes) else text)
     return None
+
+
+def _parse_date(text: str) -> datetime:
+    """Cameras write other separators, leave the time out, and call the hour after midnight 24."""
+    text = text.strip("\0 ")
+    if not (match := _DATE.match(text)):
+        return datetime.strptime(text, "%a %b %d %H:%M:%S %Y")  # as C's ctime writes it
+    year, month, day, hour, minute, second = (int(number or 0) for number in match.groups())
+    if half := re.search(r"([ap])\.?m\b", text, re.IGNORECASE):
+        hour = hour % 12 + 12 * (half[1] in "pP")
+    return datetime(year, month, day, 0 if hour == 24 else hour, minute, min(second, 59))

@@ -1,7 +1,6 @@
 """Camera RAW files, read through the preview that the camera embedded."""
 
 import io
-import struct
 from typing import IO
 
 from PIL import ExifTags, Image, TiffImagePlugin
@@ -20,21 +19,11 @@ _PREVIEW = 1
 _PENTAX_COMPRESSION = 65535
 
 
-def is_raw(file: IO[bytes]) -> bool:
+def is_raw(head: bytes, tags: TiffImagePlugin.ImageFileDirectory_v2 | None) -> bool:
     """Tell RAW from TIFF, which most makers build on and Pillow would read as a tiny thumbnail."""
-    file.seek(0)
-    header = file.read(16)
-    if any(header.startswith(marks, offset) for offset, marks in _MARKS):
+    if any(head.startswith(marks, offset) for offset, marks in _MARKS):
         return True
-    if not header.startswith((b"II*\0", b"MM\0*")):
-        return False
-    try:
-        tags = TiffImagePlugin.ImageFileDirectory_v2(header[:8])
-    except struct.error:
-        return False
-    file.seek(tags.next)
-    tags.load(file)
-    return (
+    return tags is not None and (
         ExifTags.Base.DNGVersion in tags
         or (ExifTags.Base.SubIFDs in tags and tags.get(ExifTags.Base.NewSubfileType) == _PREVIEW)
         or tags.get(ExifTags.Base.Compression) == _PENTAX_COMPRESSION
@@ -56,7 +45,7 @@ def open_preview(file: IO[bytes]) -> Image.Image | None:
     except rawpy.LibRawFileUnsupportedError:
         return None
     with negative:
-        flip = negative.sizes.flip
+        sizes, taken = negative.sizes, negative.other.timestamp
         image: Image.Image
         try:
             preview = negative.extract_thumb().data
@@ -66,6 +55,11 @@ def open_preview(file: IO[bytes]) -> Image.Image | None:
             image = Image.open(io.BytesIO(preview), formats=["JPEG"])
         else:
             image = Image.fromarray(preview.copy())
-    image.getexif().setdefault(ExifTags.Base.Orientation, _ORIENTATION_OF_FLIP.get(flip, 1))
+    image.getexif().setdefault(ExifTags.Base.Orientation, _ORIENTATION_OF_FLIP.get(sizes.flip, 1))
+    # A preview is smaller than the photo, and may have no EXIF.
+    long, short = sorted((sizes.width, sizes.height), reverse=True)
+    image.info["full_size"] = (long, short) if image.width >= image.height else (short, long)
+    if taken and taken.timestamp() > 0:
+        image.getexif().setdefault(ExifTags.Base.DateTimeOriginal, taken.isoformat())
     image.format = "RAW"
     return image

@@ -1,6 +1,7 @@
 """Numba kernels, compiled once and kept in the user's cache folder."""
 
 import contextlib
+import fcntl
 import functools
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,14 +20,42 @@ _CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("
 # Enough freedom to vectorise sums, while infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _digests: dict[str, str] = {}
+_listeners: list[Callable[[str], object]] = []
 _CLEAR_LINE = "\r\x1b[K"
 
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL. Dividing by zero gives inf, as in NumPy."""
-    numba.config.CACHE_DIR = str(_CACHE / "kernels" / _digest(function))  # type: ignore[attr-defined]
-    compiler = numba.njit(cache=_can_cache(), nogil=True, error_model="numpy", fastmath=_FAST_MATH)
-    return cast(Function, compiler(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    if _can_cache():
+        _cache_in(_CACHE / "kernels" / _digest(function), dispatcher)
+    return cast(Function, dispatcher)
+
+
+def on_compile(listener: Callable[[str], object]) -> None:
+    """Have a function told the name of each kernel that must be compiled, as that starts."""
+    _listeners.append(listener)
+
+
+def _cache_in(folder: Path, dispatcher: Any) -> None:
+    """Processes that need the same kernel wait for the first, and so share the work."""
+    config: Any = numba.config
+    hosts, config.CACHE_DIR = config.CACHE_DIR, str(folder)  # read only while caching is enabled
+    try:
+        dispatcher.enable_caching()
+    finally:
+        config.CACHE_DIR = hosts
+    load_or_compile = dispatcher.compile
+
+    def in_turn(signature: object) -> object:
+        with global_compiler_lock, contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):  # the cache was cleared meanwhile
+                lock = stack.enter_context(open(folder / f"{dispatcher.__name__}.lock", "w"))
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a forked child may share it
+            return load_or_compile(signature)
+
+    dispatcher.compile = in_turn
 
 
 @functools.cache
@@ -63,6 +93,8 @@ class CompileNotice(numba.core.event.Listener):
             self._started += 1
             self._lines.append(f"Compiling kernel {self._started}, this once only: {name[:30]}")
             _show(self._lines[-1])
+            for listener in _listeners:
+                listener(name)
 
     def on_end(self, event: Any) -> None:
         if _kernel_name(event):

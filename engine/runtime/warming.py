@@ -22,7 +22,7 @@ def warm_up(view: View, shortlists: Shortlists) -> None:
     pixels = decode(
         encode_jpeg(np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype="u1"))
     )
-    query = Palette(["f80", "08f"]).query().signatures[0]
+    query = Palette(["f80", "08f"]).variant().signature
     batch = Batch.of([query] * 4)
     for metric in (load_metric(name, directed) for name in METRICS for directed in (False, True)):
         metric.estimates(query, batch)

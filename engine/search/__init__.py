@@ -1,1 +1,1 @@
-"""From a request to its answer: query, candidates, ranking, explanation."""
+"""From a request to its answer. Start with `pipeline`."""

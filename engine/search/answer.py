@@ -2,45 +2,15 @@
 
 from __future__ import annotations
 
-import datetime
-import os
 from typing import TypeAlias
 
 import msgspec
 import numpy as np
 
 from engine.arrays import Labels
-from store.records import Record
-from store.view import View
+from engine.images import Image
 
 Box: TypeAlias = tuple[int, int, int, int]  # x, y, width and height in the upright picture
-
-
-class Image(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """An indexed picture."""
-
-    id: int
-    path: str
-    width: int
-    height: int
-    size: int  # of the file, in bytes
-    format: str
-    date: datetime.datetime  # when it was taken, or else last modified
-    version: str  # changes whenever the file's content does
-
-
-def image_of(view: View, record: Record) -> Image:
-    """Present a record of the catalog."""
-    return Image(
-        id=record.id,
-        path=os.fsdecode(view.path(record)),
-        width=record.width,
-        height=record.height,
-        size=record.size,
-        format=record.format,
-        date=record.date,
-        version=record.digest[:8].hex(),
-    )
 
 
 class Outline(msgspec.Struct):
@@ -87,14 +57,30 @@ class Explanation(msgspec.Struct):
     result_outline: Outline
 
 
+class Match(msgspec.Struct):
+    """Proof that the query and a result show the very same picture or thing."""
+
+    points: int  # the keypoints that agree on one mapping
+    corners: list[
+        tuple[float, float]
+    ]  # where the query's lie in the result, clockwise from top left
+
+
 class Result(Image, kw_only=True):
     """An image that a search found."""
 
     distance: float
+    match: Match | None
     score: float | None = None  # with feedback or expansion, results come in order of falling score
-    box: Box | None = None  # where the part was found
-    copies: list[Image] = []  # those that `fold` left out
+    box: Box | None = None  # about where the part or the words were found
+    copies: list[Image] = msgspec.field(default_factory=list)  # those that `fold` left out
     explanation: Explanation | None = None
+
+
+class Candidate(Image, kw_only=True):
+    """An image that is worth ranking."""
+
+    estimate: float  # lower is likelier; it compares only with those of the same query
 
 
 class Timing(msgspec.Struct):
@@ -115,3 +101,4 @@ class Answer(msgspec.Struct, kw_only=True, omit_defaults=True):
     timing_ms: Timing
     notes: list[str] = []  # such as that the method covers only some images
     part_of: Result | None = None  # with `suggest`, the picture that the query seems cut from
+    missing: list[int | str] | None = None  # of the ids and keys to re-rank, those not indexed

@@ -1,5 +1,7 @@
 """Why an image matched: which of its regions met which of the query's, and where they lie."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,24 +11,34 @@ from engine.imaging.label_maps import unpack_label_map
 from engine.metrics.base import Metric
 from engine.metrics.ground import ground_distances
 from engine.search.answer import Box, Explanation, Outline, Pair
-from engine.search.query import Query
 from engine.signature import Signature
 
 _LEAST_FLOW = 1e-12  # anything less is a solver's rounding
 _TRIMMED = 0.2  # of the matched weight, on each side of the box
 
 
-class Match:
-    """The flow from the query's best reading to one result."""
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One way to describe the query."""
 
-    def __init__(self, query: Query, metric: Metric, target: Signature, outline: bytes) -> None:
+    signature: Signature
+    label_map: bytes  # packed
+    numbers: tuple[int, ...] | None = None  # the regions' labels, if some are left out
+
+
+class Correspondence:
+    """The flow from the query's best variant to one result."""
+
+    def __init__(
+        self, variants: Sequence[Variant], metric: Metric, target: Signature, label_map: bytes
+    ) -> None:
         tried = [
             (metric.flow(variant.signature, target), ground_distances(variant.signature, target))
-            for variant in query.variants
+            for variant in variants
         ]
         best = min(range(len(tried)), key=lambda number: np.vdot(*tried[number]))
-        self._variant, (self._flow, self._costs) = query.variants[best], tried[best]
-        self._outline = outline
+        self._variant, (self._flow, self._costs) = variants[best], tried[best]
+        self._label_map = label_map
 
     def explanation(self) -> Explanation:
         numbers = self._variant.numbers or range(len(self._flow))
@@ -36,7 +48,7 @@ class Match:
             for flow, cost in [(self._flow.item(i, j), self._costs.item(i, j))]
         ]
         pairs.sort(key=lambda pair: -pair.flow)
-        query_labels = unpack_label_map(self._variant.outline)
+        query_labels = unpack_label_map(self._variant.label_map)
         return Explanation(pairs, Outline.of(query_labels), Outline.of(self._labels))
 
     def box(self, width: int, height: int) -> Box:
@@ -50,7 +62,7 @@ class Match:
 
     @cached_property
     def _labels(self) -> Labels:
-        return unpack_label_map(self._outline)
+        return unpack_label_map(self._label_map)
 
 
 def _span(weights: Doubles, extent: int) -> tuple[int, int]:

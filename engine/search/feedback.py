@@ -1,16 +1,13 @@
 """Expansion and feedback: results ordered by a score that spreads from the examples."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 
-from engine.arrays import Doubles, without
-from engine.metrics.base import Metric
-from engine.search.diffusion import diffuse, moments
+from engine.arrays import Doubles, Ids, without
 from engine.search.query import Query
-from engine.search.ranking import Ranking, distances
-from engine.search.retriever import Retriever
+from engine.search.retriever import Hit, Order, exact_distances
+from engine.search.search import Search
 from engine.signature import Batch
 
 _REACH, _LARGEST = 10 / 3, 4000  # a neighbourhood's size: in shortlists, and at most
@@ -19,74 +16,68 @@ _DIRECT = 2.0  # how much a direct match counts, beside the most that spreads to
 _AVERSION = 0.5  # how much all unliked examples count, beside all the liked ones
 
 
-class Neighbourhood:
-    """The images around the examples: a fixed number, however large the collection."""
+def reorder(search: Search, plain: Order) -> Order:
+    """By falling score. Images from outside the neighbourhood follow in the plain order."""
+    if not (search.options.expand or search.liked or search.unliked):
+        return plain
+    ids, scores = _scored_neighbourhood(search)
+    score_of = dict(zip(ids.tolist(), scores.tolist(), strict=True))
+    ids, used = ids[np.argsort(-scores, stable=True)], {*score_of, *search.rejected}
 
-    def __init__(
-        self,
-        retriever: Retriever,
-        query: Query,
-        liked: Sequence[Query],
-        unliked: Sequence[Query],
-        expand: bool,
-    ) -> None:
-        self._finder, self._query = retriever, query
-        whole = dataclasses.replace(
-            retriever, metric=dataclasses.replace(retriever.metric, directed=False)
-        )
-        wanted = [(retriever, query), *((whole, example) for example in liked)]
-        self._rejected = np.array([it.id for it in unliked if it.id], np.int64)
-        size = max(round(min(_REACH * retriever.block_size, _LARGEST) / len(wanted)), _SEEDS)
-        # The query's likeliest come first, which settles ties.
-        near = [seeker.likely(example, size) for seeker, example in wanted[1:]]
-        ids = np.concatenate([retriever.likely(query, size * len(wanted)), *near])
-        ids = ids[np.sort(np.unique(ids, return_index=True)[1])]
-        self._ids, self._batch = retriever.reader.read(without(ids, self._rejected))
-        self.scores: dict[int, float] = {}
-        if len(self._ids):
-            seeds = []
-            for seeker, example in wanted:
-                retriever.deadline.check()
-                seeds.append(self._seeds(example, seeker.metric))
-            scores = self._spread(np.mean(seeds, axis=0), unliked, expand)
-            self._order = np.argsort(-scores, stable=True)
-            self.scores = dict(zip(self._ids.tolist(), scores.tolist(), strict=True))
-
-    def ranking(self, count: int, cutoff: float) -> Ranking:
-        """By falling score. Images from outside the neighbourhood follow in the plain order."""
-        retriever, parts, missing = self._finder, [], count
-        for start in range(0, len(self._ids), step := min(count, 256)):
-            retriever.deadline.check()
-            places = self._order[start : start + step]
-            found = distances(self._query, retriever.metric, self._batch.take(places))
-            parts.append(Ranking(self._ids[places], found).at(np.flatnonzero(found <= cutoff)))
-            if (missing := missing - len(parts[-1].ids)) <= 0:
+    def order(count: int) -> list[Hit]:
+        hits: list[Hit] = []
+        for start in range(0, len(ids), step := min(count, 256)):
+            search.deadline.check()
+            hits += search.retriever.measure(ids[start : start + step])
+            if len(hits) >= count:
                 break
-        if missing > 0:
-            used = np.append(self._ids, self._rejected)
-            rest = retriever.nearest(self._query, missing + len(used), cutoff)
-            parts.append(rest.without(used))
-        return Ranking.join(parts).at(slice(count))
+        else:
+            hits += [hit for hit in plain(count - len(hits) + len(used)) if hit.id not in used]
+        return [dataclasses.replace(hit, score=score_of.get(hit.id, 0.0)) for hit in hits[:count]]
 
-    def _seeds(self, example: Query, metric: Metric) -> Doubles:
-        """1 for the image nearest to the example, falling to 0; more for its own record."""
-        found = distances(example, metric, self._batch, k=_SEEDS + 1)
-        own = self._ids == example.id
-        nearest = np.sort(found[~own])[:_SEEDS]
-        if not len(nearest):
-            return own * 2.0
-        span = nearest[-1] - nearest[0]
-        closeness = (nearest[-1] - found) / span if span else found <= nearest[0]
-        return np.clip(closeness, 0, 1) ** 2 + own
+    return order
 
-    def _spread(self, seeds: Doubles, unliked: Sequence[Query], expand: bool) -> Doubles:
-        """Scores from 0 to 1. Unliked examples join the graph as nodes that drain it."""
-        batch = Batch.join(
-            self._batch.quantiser, [self._batch, *(Batch.of(it.signatures) for it in unliked)]
-        )
-        vectors = np.vstack([moments(block) for block in batch.blocks(128)])
-        drains = np.full(len(unliked), -_AVERSION * seeds.sum() / max(len(unliked), 1))
-        spread = diffuse(vectors, np.append(seeds, drains), far=expand)[: len(seeds)]
-        scores = spread / np.abs(spread).max() + _DIRECT * seeds
-        scores -= min(scores.min(), 0)
-        return (scores / scores.max()).round(9)
+
+def _scored_neighbourhood(search: Search) -> tuple[Ids, Doubles]:
+    """The images around the examples, a fixed number however large the collection."""
+    retriever, wanted = search.retriever, [search.query, *search.liked]
+    size = max(round(min(_REACH * retriever.block_size, _LARGEST) / len(wanted)), _SEEDS)
+    # The query's likeliest come first, which settles ties.
+    near = [retriever.likely(example, size) for example in search.liked]
+    ids = np.concatenate([retriever.likely(search.query, size * len(wanted)), *near])
+    ids = ids[np.sort(np.unique(ids, return_index=True)[1])]
+    reader = dataclasses.replace(search.query.reader, space="signatures")
+    ids, batch = reader.read(without(ids, np.array(search.rejected, np.int64)))
+    if not len(ids):
+        return ids, np.empty(0)
+    seeds = []
+    for example in wanted:
+        search.deadline.check()
+        seeds.append(_seeds(example, ids, batch))
+    return ids, _scores(search, batch, np.mean(seeds, axis=0))
+
+
+def _seeds(example: Query, ids: Ids, batch: Batch) -> Doubles:
+    """1 for the image nearest to the example, falling to 0; more for its own record."""
+    found = exact_distances(example, batch, k=_SEEDS + 1)
+    own = ids == example.id
+    nearest = np.sort(found[~own])[:_SEEDS]
+    if not len(nearest):
+        return own * 2.0
+    span = nearest[-1] - nearest[0]
+    closeness = (nearest[-1] - found) / span if span else found <= nearest[0]
+    return np.clip(closeness, 0, 1) ** 2 + own
+
+
+def _scores(search: Search, neighbourhood: Batch, seeds: Doubles) -> Doubles:
+    """Scores from 0 to 1. Unliked examples join the graph as nodes that drain it."""
+    from engine.search.manifold import moments, spread  # SciPy's solvers are slow to import
+
+    unliked = [Batch.of(example.signatures) for example in search.unliked]
+    batch = Batch.join(neighbourhood.quantiser, [neighbourhood, *unliked])
+    vectors = np.vstack([moments(block) for block in batch.blocks(128)])
+    drains = np.full(len(unliked), -_AVERSION * seeds.sum() / max(len(unliked), 1))
+    reached = spread(vectors, np.append(seeds, drains), far=search.options.expand)[: len(seeds)]
+    scores = reached / np.abs(reached).max() + _DIRECT * seeds
+    scores -= min(scores.min(), 0)
+    return (scores / scores.max()).round(9)

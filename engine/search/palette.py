@@ -1,5 +1,6 @@
 """A query made of colours and their shares, with no picture."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Sequence
@@ -10,11 +11,27 @@ from engine.arrays import Doubles
 from engine.errors import BadRequestError
 from engine.features.colour import colours_to_lab
 from engine.imaging.label_maps import LABEL_MAP_SIZE, pack_label_map
-from engine.search.query import Query, Variant
-from engine.signature_reader import PALETTE_QUANTISER
+from engine.metrics import load_metric
+from engine.search.explanation import Variant
+from engine.search.query import RegionQuery
+from engine.signature_reader import PALETTE_QUANTISER, SignatureReader
 
 _COLOUR = re.compile(r"#?([0-9a-f]{3}|[0-9a-f]{6})(?::(\d{1,9}\.?\d*|\.\d+)(%?))?", re.I | re.A)
 _LEAST_SHARE = 0.001
+
+
+def palette_query(
+    reader: SignatureReader, colours: Sequence[str], metric: str | None
+) -> RegionQuery:
+    """Compares the colours with those of each image's regions."""
+    palette, name = Palette(colours), metric or "emd"
+    measure = load_metric(name, directed=palette.total < 1)
+    return RegionQuery(
+        reader=dataclasses.replace(reader, space="palettes"),
+        metric_name=name,
+        metric=dataclasses.replace(measure, capacity=1 / palette.total),
+        variants=[palette.variant(reader.method.most_chroma)],
+    )
 
 
 class Palette:
@@ -31,16 +48,15 @@ class Palette:
         self.total = min(round(shares.sum(), 6), 1.0)
         self.shares: Doubles = shares / shares.sum()
 
-    def query(self, most_chroma: float = math.inf) -> Query:
-        """Its outline is a stripe for each colour."""
+    def variant(self, most_chroma: float = math.inf) -> Variant:
+        """Its label map is a stripe for each colour."""
         lab = colours_to_lab(self.rgb)
         lab[:, 1:] /= (np.hypot(lab[:, 1:2], lab[:, 2:]) / most_chroma).clip(min=1)
         stripes = np.searchsorted(
             self.shares.cumsum(), (np.arange(LABEL_MAP_SIZE) + 0.5) / LABEL_MAP_SIZE
         )
-        outline = pack_label_map(np.tile(stripes.astype(np.int32), (LABEL_MAP_SIZE, 1)))
-        variant = Variant(PALETTE_QUANTISER.quantise(self.shares, lab), outline)
-        return Query([variant], LABEL_MAP_SIZE, LABEL_MAP_SIZE)
+        label_map = pack_label_map(np.tile(stripes.astype(np.int32), (LABEL_MAP_SIZE, 1)))
+        return Variant(PALETTE_QUANTISER.quantise(self.shares, lab), label_map)
 
 
 def _parse(colour: str) -> tuple[list[int], float | None]:

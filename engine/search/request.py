@@ -1,105 +1,75 @@
-"""The options of a search. Every interface has them checked here, and nowhere else."""
+"""The options of a search, which every interface has checked by the same type."""
 
-import datetime
-import os
-import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, TypeAlias
 
-import msgspec
 from msgspec import Meta
 
 from engine.errors import BadRequestError
+from engine.filters import FilterArguments, Filters, says
 from engine.metrics import METRICS
 
 DEFAULT_SHORTLIST = 300
 MAX_RESULTS = 10_000  # for each of k, offset, shortlist and the ids to re-rank
 MAX_EXAMPLES = 100
 MAX_COLOURS = 16
+MAX_TEXTS, MAX_TEXT_LENGTH = 16, 1000
 
 Count = Annotated[int, Meta(ge=1, le=MAX_RESULTS)]
 Coordinate = Annotated[int, Meta(ge=-(10**6), le=10**6)]
 
-_LISTS = ("box", "regions", "colour", "format")
-
-
-def _says(description: str) -> Meta:
-    return Meta(description=description)
-
-
-class Filters(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """Which images may be results."""
-
-    under: Annotated[str | None, _says("Only pictures in this folder, or below it.")] = None
-    after: Annotated[datetime.date | None, _says("Only those taken on or after this day.")] = None
-    before: Annotated[datetime.date | None, _says("Only those taken before this day.")] = None
-    min_side: Annotated[
-        Annotated[int, Meta(ge=1, le=10**6)] | None,
-        _says("Only those at least this many pixels wide and high."),
-    ] = None
-    format: Annotated[tuple[str, ...], _says("Only these file types, such as jpeg.")] = ()
-
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        """Check options that may be text, as from a form. Lists may be comma-separated."""
-        plain = {name: _plain(name, value) for name, value in given.items() if value is not None}
-        try:
-            parsed = msgspec.convert(plain, cls, strict=False)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise _explained(error, given) from None
-        for name in plain:
-            if getattr(parsed, name) is None:  # msgspec reads the word "null" so
-                raise BadRequestError(f"bad {name} {given[name]!r}: give a value, or leave it out")
-        return parsed
-
-    def __post_init__(self) -> None:
-        if self.under is not None and (not self.under or "\0" in self.under):
-            raise BadRequestError(f"under {self.under!r} is not the name of a folder")
-        if self.after and self.before and self.after >= self.before:
-            raise BadRequestError(f"no day is both after {self.after} and before {self.before}")
-        self.format = tuple(map(_format, self.format))
-
-    @property
-    def filtered(self) -> bool:
-        return bool(self.under or self.after or self.before or self.min_side or self.format)
+Texts = Annotated[
+    tuple[Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)], ...], Meta(max_length=MAX_TEXTS)
+]
+Placement: TypeAlias = Literal["first", "only", "off"]
 
 
 class Options(Filters, kw_only=True):
     """How to search. The pictures to search with are passed beside these."""
 
-    k: Annotated[Count, _says("How many results.")] = 20
-    offset: Annotated[int, Meta(ge=0, le=MAX_RESULTS), _says("How many results to skip.")] = 0
-    method: Annotated[str | None, _says("Default: the best that covers every image.")] = None
-    metric: Annotated[str | None, _says(f"{', '.join(METRICS)}. Default: the method's.")] = None
+    text: Annotated[Texts, says("Search by these words. Repeated, each is sought.")] = ()
+    without: Annotated[Texts, says("Push down pictures that show this; repeatable.")] = ()
+    matches: Annotated[
+        Placement | None,
+        says("Where verified matches go. Default: first, but off with method, metric or exact."),
+    ] = None
+    k: Annotated[Count, says("How many results.")] = 20
+    offset: Annotated[int, Meta(ge=0, le=MAX_RESULTS), says("How many results to skip.")] = 0
+    method: Annotated[str | None, says("Default: the best that covers every image.")] = None
+    metric: Annotated[str | None, says(f"{', '.join(METRICS)}. Default: the method's.")] = None
     shortlist: Annotated[
         Count | None,
-        _says(
+        says(
             f"How many candidates to rank exactly; more miss fewer. Default: {DEFAULT_SHORTLIST}."
         ),
     ] = None
-    exact: Annotated[bool, _says("Rank every image, with no shortlist.")] = False
-    part: Annotated[bool, _says("The query may be only a part of a result.")] = False
+    exact: Annotated[bool, says("Rank every image, with no shortlist.")] = False
+    part: Annotated[bool, says("The query may be only a part of a result.")] = False
     box: Annotated[
         tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None,
-        _says("Search by this part: X,Y,W,H in pixels of the upright picture."),
+        says("Search by this part: X,Y,W,H in pixels of the upright picture."),
     ] = None
     regions: Annotated[
         tuple[Annotated[int, Meta(ge=0, le=255)], ...],
         Meta(max_length=256),
-        _says("Search by these regions, numbered as `describe` does."),
+        says("Search by these regions, numbered as `describe` does."),
     ] = ()
     colour: Annotated[
         tuple[str, ...],
         Meta(max_length=MAX_COLOURS),
-        _says("Search by colours and not by a picture: HEX:SHARE, such as ff8800:0.4."),
+        says("Search by colours and not by a picture: HEX:SHARE, such as ff8800:0.4."),
     ] = ()
-    expand: Annotated[bool, _says("Let the best results pull in their own neighbours.")] = False
+    expand: Annotated[bool, says("Let the best results pull in their own neighbours.")] = False
     max_distance: Annotated[
-        Annotated[float, Meta(ge=0, le=1e12)] | None, _says("Leave out results beyond this.")
+        Annotated[float, Meta(ge=0, le=1e12)] | None, says("Leave out results beyond this.")
     ] = None
-    fold: Annotated[bool, _says("Fold the copies of a picture into one result.")] = False
-    explain: Annotated[bool, _says("Tell which region matched which.")] = False
-    suggest: Annotated[bool, _says("Also tell which picture the query may be cut from.")] = False
+    fold: Annotated[bool, says("Fold the copies of a picture into one result.")] = False
+    group_by: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        says("Only the best result for each value of this field."),
+    ] = None
+    explain: Annotated[bool, says("Tell which region matched which.")] = False
+    suggest: Annotated[bool, says("Also tell which picture the query may be cut from.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,11 +79,18 @@ class Options(Filters, kw_only=True):
             )
         if self.box and min(self.box[2:]) < 1:
             raise BadRequestError(f"box {self.box_text} is empty: give it a width and a height")
+        if not all(text.strip() for text in (*self.text, *self.without)):
+            raise BadRequestError("text is blank: give some words, or leave it out")
         self._refuse("exact", ["shortlist"])
         self._refuse("box", ["regions"])
         self._refuse("colour", ["part", "box", "regions", "expand", "suggest"])
         self.part = self.part or bool(self.box or self.regions)
         self._refuse("part", ["suggest"])
+
+    @property
+    def placement(self) -> Placement:
+        """Where verified matches go. Who names a way to compare gets that way's own order."""
+        return self.matches or ("off" if self.method or self.metric or self.exact else "first")
 
     @property
     def box_text(self) -> str:
@@ -126,42 +103,25 @@ class Options(Filters, kw_only=True):
                 raise BadRequestError(f"{name} does not go with {reason}: leave one out")
 
 
-def _plain(name: str, value: Any) -> Any:
-    """Turn what callers naturally pass into what msgspec converts."""
-    if hasattr(value, "tolist"):  # NumPy's, which `--help` has no time to import
-        value = value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, datetime.datetime):
-        return value.date()
-    if name in _LISTS and isinstance(value, str | list | tuple):
-        items = [value] if isinstance(value, str) else [_plain("", item) for item in value]
-        return [
-            piece
-            for item in items
-            for piece in (re.split(r"\s*,\s*", item.strip()) if isinstance(item, str) else [item])
-        ]
-    return value
+class SearchArguments(FilterArguments, total=False):
+    """`Options`, as Python's callers may pass them."""
 
-
-def _explained(error: Exception, given: Mapping[str, Any]) -> BadRequestError:
-    if isinstance(error.__cause__, BadRequestError):
-        return error.__cause__
-    if unknown := re.search(r"unknown field `(.*)`", str(error), re.DOTALL):
-        return BadRequestError(f"unknown option {unknown[1][:60]!r}")
-    problem, _, place = str(error).partition(" - at `$.")
-    if not (name := re.match(r"\w*", place)[0]):  # type: ignore[index]
-        return BadRequestError(f"an option is not valid text ({problem})")
-    hints = {"box": "expected X,Y,W,H in whole pixels", "after": "expected YYYY-MM-DD"}
-    hints["before"] = hints["after"]
-    problem = hints.get(name, problem[0].lower() + problem[1:].replace("`", ""))
-    return BadRequestError(f"bad {name} {str(given[name])[:60]!r}: {problem}")
-
-
-def _format(name: str) -> str:
-    from engine.imaging import FORMATS  # Pillow is slow to import
-
-    for format, extensions in FORMATS.items():
-        if name.lower().removeprefix(".") in (format, *extensions.split()):
-            return format
-    raise BadRequestError(f"unknown format {name!r}: choose from {', '.join(FORMATS)}")
+    text: str | Sequence[str] | None
+    without: str | Sequence[str] | None
+    matches: Placement | None
+    k: int
+    offset: int
+    method: str | None
+    metric: str | None
+    shortlist: int | None
+    exact: bool
+    part: bool
+    box: Sequence[int] | None
+    regions: Sequence[int] | None
+    colour: str | Sequence[str] | None
+    expand: bool
+    max_distance: float | None
+    fold: bool
+    group_by: str | None
+    explain: bool
+    suggest: bool

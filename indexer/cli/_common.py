@@ -29,11 +29,16 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def example(text: str) -> str | int | bytes:
-    """A file's name, `-` for standard input, or an id if no file is so named."""
+def example(text: str) -> Path | str | int | bytes:
+    """A file's name, `-` for standard input, or an id or key if no file is so named."""
+    from engine.images import parse_reference
+
     if text == "-":
         return sys.stdin.buffer.read()
-    return int(text) if text.isdecimal() and len(text) < 20 and not os.path.exists(text) else text
+    if os.path.lexists(text):
+        return Path(text)
+    reference = parse_reference(text)
+    return text if reference == text else reference  # plain, so that a typo is blamed on the file
 
 
 def for_each(images: Sequence[str], job: Callable[[str], None], as_json: bool) -> None:

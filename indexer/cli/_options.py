@@ -11,6 +11,11 @@ Command = TypeVar("Command", bound=Callable[..., object])
 
 _PLACEHOLDERS = {
     "under": "FOLDER",
+    "where": "NAME:VALUE",
+    "text": "WORDS",
+    "without": "WORDS",
+    "matches": "first|only|off",
+    "group_by": "NAME",
     "after": "YYYY-MM-DD",
     "before": "YYYY-MM-DD",
     "format": "TYPE",
@@ -50,9 +55,13 @@ def _option(field: inspect.Field) -> Callable[[Command], Command]:
         flag,
         metavar=_PLACEHOLDERS.get(field.name, "N"),
         multiple=True,
-        callback=None if field.default == () else _at_most_one,
+        callback=_any_number if field.default == () else _at_most_one,
         help=f"{text} Default: {field.default}." if field.default else text,
     )
+
+
+def _any_number(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> object:
+    return values or None
 
 
 def _at_most_one(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:

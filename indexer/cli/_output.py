@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
+import csv
 import io
+import itertools
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,17 +41,32 @@ class _OutputFile(click.Path):
         raise NotImplementedError
 
 
-class ReportFile(_OutputFile):
-    """Text, which may replace only text."""
+class _ReportFile(_OutputFile):
+    """Text, which may replace only a file of its own kind: by its name, or by how it starts."""
+
+    kind: str
+    usual_suffixes: tuple[str, ...]
+    starts: tuple[bytes, ...]
 
     def _objection(self, path: Path) -> str | None:
         from engine.imaging import FORMATS
 
-        suffixes = {Path(name).suffix[1:].lower() for name in (path, os.path.realpath(path))}
-        pictures = " ".join(FORMATS.values()).split()
-        if suffixes.intersection(pictures):
+        suffixes = [Path(name).suffix.lower() for name in (path, os.path.realpath(path))]
+        if {suffix[1:] for suffix in suffixes}.intersection(" ".join(FORMATS.values()).split()):
             return "names a picture"
-        return "exists, and is not text" if b"\0" in _head(path) else None
+        head = _head(path)
+        named_so = suffixes[1] in self.usual_suffixes and b"\0" not in head
+        if head and not (named_so or head.lower().startswith(self.starts)):
+            return f"exists, and is not {self.kind}"
+        return None
+
+
+class CsvFile(_ReportFile):
+    kind, usual_suffixes, starts = "a spreadsheet", (".csv",), (codecs.BOM_UTF8 + b'"',)
+
+
+class HtmlFile(_ReportFile):
+    kind, usual_suffixes, starts = "a web page", (".html", ".htm"), (b"<!doctype html",)
 
 
 class DrawingFile(_OutputFile):
@@ -82,3 +101,17 @@ def save_drawing(pixels: ndarray, path: Path) -> None:
     format = _FORMATS[path.suffix.lower()]
     Image.fromarray(pixels).save(content, format, pnginfo=text, comment=_MARK, quality=90)
     path.write_bytes(content.getvalue())
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table for a spreadsheet program, in which every text stays one cell of text."""
+
+    def inert(cell: object) -> object:
+        formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if formula else cell
+
+    # Without the byte-order mark, Excel misreads every name that is not ASCII.
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        # Quoted, a name stays in one cell even where semicolons or tabs part the columns.
+        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        table.writerows(map(inert, row) for row in itertools.chain([header], rows))

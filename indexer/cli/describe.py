@@ -80,9 +80,9 @@ def command(
 
 
 def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
-    from engine.methods import DEFAULT_METHOD, load_method
+    from engine.methods import DEFAULT_METHOD, load_method, recorded_method
     from engine.search.selection import choose_method
-    from indexer.building.methods import overridden, parse_method
+    from indexer.building.methods import parse_method
     from store.catalog import Catalog, has_index
 
     name, settings = parse_method(wanted or DEFAULT_METHOD)
@@ -91,7 +91,7 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
             if view.methods() and not wanted:
                 name, _ = choose_method(view, None)
             if record := view.methods().get(name):
-                settings = overridden(record.parameters, settings)
+                return name, recorded_method(name, record).overridden(settings)
     elif index:
         click.echo(printable(f"Note: {index} holds no index, so these are the defaults."), err=True)
     return name, load_method(name, settings)

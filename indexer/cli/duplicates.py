@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from indexer.cli._common import echo_json, index_option, json_option, printable
-from indexer.cli._output import ReportFile, refuse_one_file
+from indexer.cli._output import CsvFile, HtmlFile, refuse_one_file
 from indexer.cli._terminal import Terminal
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     help="Tell which of this folder's pictures the index already has.",
 )
 @click.option("--under", metavar="FOLDER", help="Look only at indexed pictures in this folder.")
-@click.option("--csv", type=ReportFile(), help="Also write a spreadsheet.")
-@click.option("--html", type=ReportFile(), help="Also write a contact sheet.")
+@click.option("--csv", type=CsvFile(), help="Also write a spreadsheet.")
+@click.option("--html", type=HtmlFile(), help="Also write a contact sheet.")
 @index_option
 @json_option
 def command(

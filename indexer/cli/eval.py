@@ -12,7 +12,7 @@ import click
 from engine.methods import BASELINES, METHODS
 from engine.metrics import METRICS
 from indexer.cli._common import echo_json, json_option, printable
-from indexer.cli._output import ReportFile
+from indexer.cli._output import HtmlFile
 from indexer.cli._terminal import Terminal
 from indexer.evaluation.protocols import PROTOCOLS
 from indexer.evaluation.tables import Table, class_table, conditions, overall_tables
@@ -45,7 +45,7 @@ from indexer.report import Report
 @click.option("--exact", is_flag=True, help="Search without a shortlist.")
 @click.option("--expand", is_flag=True, help="Let the best results pull in their neighbours.")
 @click.option("--map/--no-map", "with_map", default=True, help="mAP ranks every image: it is slow.")
-@click.option("--html", type=ReportFile(".html", ".htm"), help="Also write a report with plots.")
+@click.option("--html", type=HtmlFile(".html", ".htm"), help="Also write a report with plots.")
 @click.option("--jobs", type=int, metavar="N", help="Processes for indexing. Default: all cores.")
 @click.option(
     "--index",

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import engine
-from engine.errors import BadRequestError
+from engine.errors import BadRequestError, LookalikeError, UnreadableImageError
 from engine.search.request import Options
 from indexer.cli._common import echo_json, example, for_each, index_option, json_option, printable
 from indexer.cli._options import options_of
-from indexer.cli._output import DrawingFile, save_drawing
+from indexer.cli._output import CsvFile, DrawingFile, refuse_one_file, save_drawing, write_csv
 
 if TYPE_CHECKING:
     from engine.search.answer import Answer, Result
 
 _DRAWN = 20
+_COLUMNS = ("query", "rank", "id", "key", "path", "distance", "score", "match_points")
 
 
 @click.command("search")
@@ -25,11 +28,8 @@ _DRAWN = 20
 @click.option("--like", metavar="IMAGE", multiple=True, help="More like this one.")
 @click.option("--unlike", metavar="IMAGE", multiple=True, help="Less like this one.")
 @options_of(Options)
-@click.option(
-    "--picture",
-    type=DrawingFile(),
-    help=f"Draw the query beside each of the first {_DRAWN} results.",
-)
+@click.option("--picture", type=DrawingFile(), help=f"Draw why each of the first {_DRAWN} matched.")
+@click.option("--csv", type=CsvFile(), help="Also write a spreadsheet, a row for each result.")
 @index_option
 @json_option
 def command(
@@ -37,53 +37,82 @@ def command(
     like: tuple[str, ...],
     unlike: tuple[str, ...],
     picture: Path | None,
+    csv: Path | None,
     index: Path | None,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Find the pictures that look like each IMAGE.
+    """Find the pictures that look like each IMAGE, or that show some --text.
 
-    An IMAGE is a file, the id of an indexed picture, or - for standard input.
+    An IMAGE is a file, a folder of them, the id or key of an indexed picture, or - for standard
+    input.
     """
     parsed = Options.parse(options)
-    if picture:
-        if len(images) != 1:
-            raise BadRequestError("--picture needs exactly one IMAGE")
-        options["explain"] = True
-    if not (as_json or parsed.colour or parsed.part or parsed.offset):
-        options["suggest"] = True  # a person who brings a crop may not know of --part
+    refuse_one_file(picture=picture, csv=csv)
     collection = engine.open_collection(index)
+    queries = [name for text in images for name in _expanded(text, collection.folder)]
+    if picture:
+        if len(queries) > 1:
+            raise BadRequestError("--picture takes one IMAGE at most")
+        options["explain"] = True
     marked = {"like": [*map(example, like)], "unlike": [*map(example, unlike)]}
+    answers: list[tuple[str, Answer]] = []
 
-    def search(text: str | None) -> None:
-        image = None if text is None else example(text)
-        answer = collection.search(image, **marked, **options)
+    def search(name: str | None) -> None:
+        image = None if name is None else example(name)
+        try:
+            answer = collection.search(image, **marked, **options)
+        except UnreadableImageError as error:
+            if isinstance(image, str) and os.sep not in image and not os.path.splitext(image)[1]:
+                raise UnreadableImageError(
+                    f"{error}; to search by words, use --text {image!r}"
+                ) from None
+            raise
         if as_json:
             echo_json(answer)
         else:
-            _show(answer, heading=len(images) > 1, explain=parsed.explain)
-        if picture and image is not None and answer.results:
+            _show(answer, heading=name if len(queries) > 1 else None, explain=parsed.explain)
+        if csv:
+            answers.append((name or " ".join(parsed.text or parsed.colour or like), answer))
+        if picture and answer.results:
             save_drawing(collection.draw(image, answer.results[:_DRAWN]), picture)
 
-    if images:
-        for_each(images, search, as_json)
-    else:
-        search(None)
+    try:
+        for_each(queries, search, as_json) if queries else search(None)
+    finally:
+        if csv and answers:
+            _write_table(csv, answers, parsed.offset)
 
 
-def _show(answer: Answer, heading: bool, explain: bool) -> None:
+def _expanded(name: str, index: Path) -> Iterator[str]:
+    """The name itself or, of a folder, the pictures that `build` would read."""
+    if not os.path.isdir(name):
+        yield name
+        return
+    from indexer.files.scan import Scan, Scope
+    from store.records import Root
+
+    root = Root(0, os.path.realpath(os.fsencode(name)))
+    if not (found := sorted(path for path, _ in Scan(Scope(root), [root], os.fsencode(index)))):
+        raise LookalikeError(f"the folder {name} has no pictures that can be read")
+    yield from (os.path.join(name, os.fsdecode(relative)) for relative in found)
+
+
+def _show(answer: Answer, heading: str | None, explain: bool) -> None:
     if heading:
-        click.secho(f"\n{printable(answer.query or '-')}", bold=True)
+        click.secho(f"\n{printable(answer.query or heading)}", bold=True)
     scored = any(result.score is not None for result in answer.results)
     if answer.results:
         click.secho(f"{'score  ' * scored}distance       id  path", dim=True, err=True)
     else:
         click.echo("No picture matches.", err=True)
     for result in answer.results:
-        score = f"{result.score:5.3f}  " if scored else ""
+        score = f"{result.score or 0:5.3f}  " if scored else ""
         click.echo(f"{score}{result.distance:8.4f} {result.id:8}  {_place(result)}")
         for copy in result.copies:
-            click.echo(f"{'copy':>{len(score) + 8}} {copy.id:8}  {printable(copy.path)}")
+            click.echo(
+                f"{'copy':>{len(score) + 8}} {copy.id:8}  {printable(copy.key or copy.path)}"
+            )
         for pair in result.explanation.pairs if explain and result.explanation else ():
             click.echo(
                 f"{pair.share:{len(score) + 8}.4f}{'':13}region {pair.query} -> {pair.result}: "
@@ -92,8 +121,26 @@ def _show(answer: Answer, heading: bool, explain: bool) -> None:
     for note in answer.notes:
         click.echo(f"Note: {note}", err=True)
     if answer.part_of:
-        click.echo(f"It may be a part of {_place(answer.part_of)}: try --part.", err=True)
+        click.echo(f"It is a part of {_place(answer.part_of)}.", err=True)
 
 
 def _place(result: Result) -> str:
-    return printable(result.path) + (f"  at {','.join(map(str, result.box))}" if result.box else "")
+    box = f"  at {','.join(map(str, result.box))}" if result.box else ""
+    proof = f"  (verified: {result.match.points} points)" if result.match else ""
+    return printable(result.key or result.path) + box + proof
+
+
+def _write_table(path: Path, answers: list[tuple[str, Answer]], offset: int) -> None:
+    names = sorted({name for _, answer in answers for it in answer.results for name in it.fields})
+
+    def row(query: str, rank: int, it: Result) -> list[object]:
+        fields = [it.fields.get(name) for name in names]
+        facts = it.id, it.key, it.path, it.distance, it.score, it.match and it.match.points
+        return [query, rank, *facts, *("|".join(v) if isinstance(v, list) else v for v in fields)]
+
+    rows = (
+        row(answer.query or name, rank, result)
+        for name, answer in answers
+        for rank, result in enumerate(answer.results, offset + 1)
+    )
+    write_csv(path, [*_COLUMNS, *(f"fields.{name}" for name in names)], rows)

@@ -8,7 +8,7 @@ import msgspec
 
 from engine.collection import Collection
 from engine.errors import BadRequestError
-from engine.search.query import Example
+from engine.search.picture import Example
 from engine.search.request import MAX_RESULTS, Options
 
 

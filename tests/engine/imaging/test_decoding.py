@@ -1,22 +1,39 @@
 import io
 import struct
+import subprocess
 import sys
+import threading
 import zlib
 from datetime import datetime
 
+import cv2
 import numpy as np
+import pillow_jxl  # noqa: F401
 import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps, PngImagePlugin
 from skimage import data
 
 from engine.errors import UnreadableImageError
 from engine.imaging import decode, encode_jpeg
 
 PHOTO = Image.fromarray(data.chelsea())  # 451x300
-FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
+FORMATS = [
+    "JPEG",
+    "PNG",
+    "WEBP",
+    "AVIF",
+    "HEIF",
+    "TIFF",
+    "GIF",
+    "BMP",
+    "JXL",
+    "JPEG2000",
+    "TGA",
+    "PPM",
+]
 
 
 def saved(image, format="PNG", **options):
@@ -43,7 +60,7 @@ SMALL = {format: saved(PHOTO.resize((90, 60)), format) for format in FORMATS}
 def test_every_format_is_known_by_its_content(format, tmp_path):
     (path := tmp_path / "misnamed.jpg").write_bytes(SMALL[format])
     picture = decode(path)
-    assert picture.format == {"HEIF": "heic"}.get(format, format.lower())
+    assert picture.format == {"HEIF": "heic", "JPEG2000": "jp2"}.get(format, format.lower())
     assert difference(picture.pixels, PHOTO.resize((90, 60))) < 6
     assert np.array_equal(picture.pixels, decode(SMALL[format]).pixels)
     assert picture.pixels.flags.c_contiguous
@@ -83,6 +100,16 @@ def test_pictures_are_turned_upright(format, orientation):
     [
         ("2019:07:04 12:30:05", datetime(2019, 7, 4, 12, 30, 5)),
         ("2019-07-04T12:30:05+02:00", datetime(2019, 7, 4, 12, 30, 5)),
+        ("2019:07:04", datetime(2019, 7, 4)),
+        ("2019:07:04 12:30", datetime(2019, 7, 4, 12, 30)),
+        ("2019:07:04 24:30:05", datetime(2019, 7, 4, 0, 30, 5)),
+        ("2019/7/4 1:30:05 PM", datetime(2019, 7, 4, 13, 30, 5)),
+        ("2019: 7: 4  2:30: 5", datetime(2019, 7, 4, 2, 30, 5)),
+        ("20190704_123005", datetime(2019, 7, 4, 12, 30, 5)),
+        ("2019:07:04   :  :  ", datetime(2019, 7, 4)),
+        ("Thu Jul 04 12:30:05 2019", datetime(2019, 7, 4, 12, 30, 5)),
+        ("2019:13:45 12:30:05", None),
+        ("2019", None),
         ("0000:00:00 00:00:00", None),
         ("    :  :     :  :  ", None),
     ],
@@ -178,6 +205,7 @@ def test_a_200_megapixel_photo_is_never_held_whole():
 def dng(orientation):
     """A RAW file whose preview is the photo, and whose sensor saw only black."""
     tags = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (274, "H", 1, orientation)]
+    tags += [(306, "s", 0, "2019:05:06 07:08:09")]
     mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
     with tifffile.TiffWriter(buffer := io.BytesIO()) as writer:
         writer.write(np.asarray(PHOTO), subfiletype=1, subifds=1, extratags=tags)
@@ -188,7 +216,8 @@ def dng(orientation):
 def test_raw_is_read_through_its_preview():
     pytest.importorskip("rawpy")
     picture = decode(dng(orientation=6))
-    assert picture.format == "raw"
+    assert (picture.format, picture.width, picture.height) == ("raw", 600, 902)
+    assert picture.taken == datetime(2019, 5, 6, 7, 8, 9)
     assert difference(picture.pixels, decode(PHOTO.rotate(-90, expand=True)).pixels) < 1
 
 
@@ -205,3 +234,150 @@ def test_reducing_by_strips_gives_the_same_picture(mode, monkeypatch):
     whole = decode(image, 64).pixels
     monkeypatch.setattr("engine.imaging.decoding._BULKY", 0)
     assert np.abs(decode(image, 64).pixels.astype(int) - whole).mean() < 2
+
+
+def chunk(kind, body, checksum=None):
+    checksum = zlib.crc32(kind + body) if checksum is None else checksum
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", checksum)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("trailer", [b"", b"\0\0\xff\x12SEFT" * 9, b"\xff\xd8\xff\xe0 a preview"])
+def test_a_jpeg_needs_no_end_marker(progressive, trailer):
+    whole = saved(PHOTO, "JPEG", progressive=progressive)
+    picture = decode(whole[:-2] + trailer)
+    assert np.array_equal(picture.pixels, decode(whole).pixels)
+    assert not picture.note
+
+
+def test_a_jpeg_that_is_a_little_short_is_read_and_noted():
+    whole = saved(PHOTO, "JPEG")
+    picture = decode(whole[:-100])
+    assert "cut short" in picture.note
+    assert np.array_equal(picture.pixels[:230], decode(whole).pixels[:230])
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        chunk(b"tEXt", b"Comment\0hello", checksum=1),
+        chunk(b"zTXt", b"Comment\0\0" + zlib.compress(b"x" * 2 * PngImagePlugin.MAX_TEXT_CHUNK)),
+        chunk(b"iCCP", b"Large\0\0" + zlib.compress(b"x" * 2 * PngImagePlugin.MAX_TEXT_CHUNK)),
+    ],
+    ids=["checksum", "text", "profile"],
+)
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+def test_a_pngs_metadata_does_not_cost_the_picture(metadata, place):
+    clean = SMALL["PNG"]
+    picture = decode(clean[:place] + metadata + clean[place:])
+    assert np.array_equal(picture.pixels, decode(clean).pixels)
+
+
+def test_white_may_be_zero_at_16_bits():
+    ramp = np.tile(np.arange(256), (4, 1))
+    tifffile.imwrite(
+        file := io.BytesIO(), (65535 - 257 * ramp).astype("u2"), photometric="miniswhite"
+    )
+    assert np.array_equal(decode(file.getvalue()).pixels[..., 0], ramp)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("planes", [False, True])
+def test_float_tiffs_are_read_upright(dtype, planes):
+    pixels = np.asarray(PHOTO)[:40, :50]
+    values = (np.moveaxis(pixels, 2, 0) if planes else pixels) / 255
+    options = {"planarconfig": "separate" if planes else "contig", "compression": "zlib"}
+    turned = [(274, "H", 1, 6)]
+    tifffile.imwrite(
+        file := io.BytesIO(), values.astype(dtype), photometric="rgb", extratags=turned, **options
+    )
+    assert np.array_equal(decode(file.getvalue()).pixels, np.rot90(pixels, -1))
+
+
+def test_a_float_tiff_may_be_lzw_and_overshoot():
+    values = (np.asarray(PHOTO)[:40, :50] / 255).astype("f4")
+    values[0, 0] = 40
+    content = cv2.imencode(".tif", values[..., ::-1], [cv2.IMWRITE_TIFF_COMPRESSION, 5])[1]
+    assert difference(decode(content.tobytes()).pixels, 255 * values.clip(max=1)) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("primaries", "transfer", "stored", "shown"),
+    [
+        (9, 16, (148, 148, 148), (255, 255, 255)),  # reference white: 58 % in PQ, 75 % in HLG
+        (9, 18, (191, 191, 191), (255, 255, 255)),
+        (9, 16, (97, 97, 97), (101, 101, 101)),  # a grey card, of 26 nits: 38 % in both
+        (9, 18, (97, 97, 97), (101, 101, 101)),
+        (12, 13, (234, 51, 35), (255, 0, 0)),  # sRGB's red in Display P3
+    ],
+)
+@pytest.mark.parametrize("format", ["PNG", "HEIF", "AVIF"])
+def test_colours_that_are_declared_by_code_points(primaries, transfer, stored, shown, format):
+    image = Image.new("RGB", (64, 64), stored)
+    if format == "PNG":
+        content = saved(image)
+        content = content[:33] + chunk(b"cICP", bytes([primaries, transfer, 0, 1])) + content[33:]
+    else:
+        content = saved(image, format, quality=100, save_nclx_profile=True)
+        place = content.index(b"colrnclx") + 8
+        content = content[:place] + struct.pack(">HH", primaries, transfer) + content[place + 4 :]
+    assert difference(decode(content).pixels, shown) < 4
+
+
+def test_highlights_are_compressed_and_not_cut_off():
+    ramp = Image.fromarray(np.tile(np.arange(0, 192, dtype="u1"), (8, 1))).convert("RGB")
+    content = saved(ramp)
+    row = decode(content[:33] + chunk(b"cICP", bytes([9, 16, 0, 1])) + content[33:]).pixels[0, :, 0]
+    assert row[148] < row[165] < row[191] == 255
+    assert abs(int(row[97]) - 101) < 4
+
+
+@pytest.mark.parametrize("size", [(8, 8), (90, 60), (300, 257), (1030, 9)])
+@pytest.mark.parametrize("container", [False, True])
+def test_a_jpeg_xl_is_measured_before_it_is_decoded(size, container):
+    content = saved(PHOTO.resize(size), "JXL", use_container=container, effort=1)
+    assert decode(content, max_pixels=size[0] * size[1]).width == size[0]
+    with pytest.raises(UnreadableImageError, match=f"{size[0]}x{size[1]} is over"):
+        decode(content[:100], max_pixels=size[0] * size[1] - 1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_hosts_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert decode(SMALL[format]).width == 90
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(SMALL["PNG"]))
+
+
+def test_a_search_leaves_its_host_as_it_was(album):
+    script = f"""
+import os, warnings, numba, PIL.Image, engine
+def state():
+    bombs = [it for it in warnings.filters if it[2] is PIL.Image.DecompressionBombWarning]
+    return PIL.Image.MAX_IMAGE_PIXELS, bombs, numba.config.CACHE_DIR, dict(os.environ)
+before = state()
+engine.open_collection({str(album.index)!r}).search({str(album.paths["coffee", 0])!r}, part=True)
+assert state() == before, (state(), before)
+import ot
+assert ot.emd2([1.0], [1.0], [[2.0]]) == 2 and ot.lp.emd_wrap.emd_c
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_large_pictures_take_turns_within_the_budget(monkeypatch):
+    monkeypatch.setattr("engine.imaging.limits.LARGE_PICTURE", 0)
+    monkeypatch.setattr("engine.imaging.limits.MAX_PIXELS", 2 * 90 * 60)
+    inside, most = [], []
+
+    def finish(*_):
+        inside.append(None)
+        most.append(len(inside))
+        threading.Event().wait(0.1)
+        inside.pop()
+
+    monkeypatch.setattr("engine.imaging.decoding._finish", finish)
+    threads = [threading.Thread(target=decode, args=[SMALL["PNG"]]) for _ in range(5)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert (len(most), max(most)) == (5, 2)

@@ -156,8 +156,8 @@ def test_a_bad_image_is_named(album):
     for id in (0, -1, 999, 2**70):
         with pytest.raises(UnknownImageError, match=str(id)):
             collection.search(id)
-        with pytest.raises(UnknownImageError, match=str(id)):
-            collection.rerank(1, [2, id])
+        answer = collection.rerank(1, [2, id, "no such key"])
+        assert (ids(answer), answer.missing) == ([2], [id, "no such key"])
     with pytest.raises(UnreadableImageError, match=r"absent\.jpg"):
         collection.search(1, unlike="absent.jpg")
     with pytest.raises(BadRequestError, match="nothing to search by"):

@@ -1,4 +1,4 @@
-"""Diffusion over a graph of similar images (Zhou et al., "Ranking on data manifolds", 2003)."""
+"""A score that spreads over similar images (Zhou et al., "Ranking on data manifolds", 2003)."""
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -20,7 +20,7 @@ def moments(batch: Batch) -> Floats:
     return np.hstack([mean, np.sqrt((squares - mean**2).clip(min=0))])
 
 
-def diffuse(vectors: Floats, seeds: Doubles, far: bool) -> Doubles:
+def spread(vectors: Floats, seeds: Doubles, far: bool) -> Doubles:
     """How much of the seeds reaches each image, in proportion to its links."""
     if len(vectors) < 2:
         return seeds
