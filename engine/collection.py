@@ -19,11 +19,10 @@ from engine.errors import BadRequestError
 from engine.filters import FilterArguments, Filters, select
 from engine.images import Image, Reference, get_record, image_of
 from engine.imaging import ImageSource
-from engine.imaging.drawing import side_by_side, stacked
 from engine.metrics import load_metric
 from engine.progress import Progress
 from engine.search import pipeline
-from engine.search.answer import Answer, Candidate, Regions, Result
+from engine.search.answer import Answer, Box, Candidate, Regions, Result
 from engine.search.deadline import Deadline
 from engine.search.picture import Example, open_picture, picture_query
 from engine.search.request import MAX_RESULTS, Options, SearchArguments
@@ -139,25 +138,39 @@ class Collection:
         return msgspec.structs.replace(answer, missing=missing)
 
     def explanation_picture(
-        self, image: Example, id: Reference, **options: Unpack[SearchArguments]
+        self, image: Example | None, id: Reference, **options: Unpack[SearchArguments]
     ) -> Pixels:
         """The query beside one indexed image, as `draw` draws it."""
         options["explain"] = True
         if results := self.rerank(image, [self.image(id).id], **options).results:
-            return self.draw(image, results)
+            return self.draw(image, results, box=Options.parse(options).box)
         raise BadRequestError(f"image {id} is not a result of this search")
 
-    def draw(self, image: Example, results: Sequence[Result]) -> Pixels:
-        """Draw the query beside each result of a search with `explain`, one under the other.
+    def draw(
+        self, image: Example | None, results: Sequence[Result], *, box: Box | None = None
+    ) -> Pixels:
+        """Draw why each result of a search with `explain` matched, one under the other.
+
+        Parameters
+        ----------
+        image, box
+            Those of the search.
 
         Returns
         -------
-        An array of bytes (height, width, 3), in which matching regions have matching colours.
+        An array of bytes (height, width, 3).
         """
+        from engine.search.drawing import side_by_side, stacked
+
         with self._catalog.read() as view:
-            query = open_picture(view, image).pixels
+            query = None if image is None else open_picture(view, image)
+            pixels = query.pixels if query else None
+            if query and box:
+                size = np.tile(query.pixels.shape[1::-1], 2)
+                box = tuple((size * query.fractions(box)).astype(int).tolist())
+            found = (open_picture(view, result.id).pixels for result in results)
             return stacked(
-                [side_by_side(query, open_picture(view, it.id).pixels, it) for it in results]
+                [side_by_side(pixels, *pair, box) for pair in zip(found, results, strict=True)]
             )
 
     def describe(self, image: Example, method: str | None = None) -> Regions:

@@ -68,7 +68,7 @@ def _check(size: tuple[int, int], *arguments: bool, **options: bool) -> None:
         check_size(*size)
 
 
-Image._decompression_bomb_check = _check  # type: ignore[assignment]
+Image._decompression_bomb_check = _check
 
 
 def lift_avif_limit(image: Image.Image) -> Image.Image:

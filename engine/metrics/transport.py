@@ -5,6 +5,7 @@ import importlib.util
 import os
 import sys
 from types import ModuleType
+from typing import Any
 
 from engine.arrays import Doubles
 
@@ -25,11 +26,9 @@ def _load_solver() -> ModuleType:
     # it is called.
     utilities = sys.modules[f"{__name__}.utils"] = ModuleType("utils")
     utilities.dist = lambda *given, **named: importlib.import_module("ot").dist(*given, **named)  # type: ignore[attr-defined]
-    package = importlib.util.find_spec("ot")
-    assert package and package.origin
+    package: Any = importlib.util.find_spec("ot")
     folder = os.path.join(os.path.dirname(package.origin), "lp")
-    spec = importlib.machinery.PathFinder.find_spec(f"{__name__}.lp.emd_wrap", [folder])
-    assert spec and spec.loader
+    spec: Any = importlib.machinery.PathFinder.find_spec(f"{__name__}.lp.emd_wrap", [folder])
     solver = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(solver)
     sys.modules.pop(_SOLVER, None)  # it lists itself, and would keep `import ot` from doing so

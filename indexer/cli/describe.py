@@ -44,8 +44,9 @@ def command(
         raise BadRequestError("--overlay and --labels need exactly one IMAGE")
     refuse_one_file(overlay=overlay, labels=labels)
 
-    from engine.imaging import decode, drawing
+    from engine.imaging import decode
     from engine.imaging.label_maps import resample
+    from engine.search import drawing
 
     name, describer = _method(index, method)
 
@@ -91,7 +92,7 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
             if view.methods() and not wanted:
                 name, _ = choose_method(view, None)
             if record := view.methods().get(name):
-                return name, recorded_method(name, record).overridden(settings)
+                settings = recorded_method(name, record).overridden(settings)
     elif index:
         click.echo(printable(f"Note: {index} holds no index, so these are the defaults."), err=True)
     return name, load_method(name, settings)

@@ -55,13 +55,13 @@ def command(
         if len(queries) > 1:
             raise BadRequestError("--picture takes one IMAGE at most")
         options["explain"] = True
-    marked = {"like": [*map(example, like)], "unlike": [*map(example, unlike)]}
+    options |= {"like": [*map(example, like)], "unlike": [*map(example, unlike)]}
     answers: list[tuple[str, Answer]] = []
 
     def search(name: str | None) -> None:
         image = None if name is None else example(name)
         try:
-            answer = collection.search(image, **marked, **options)
+            answer = collection.search(image, **options)
         except UnreadableImageError as error:
             if isinstance(image, str) and os.sep not in image and not os.path.splitext(image)[1]:
                 raise UnreadableImageError(
@@ -75,7 +75,7 @@ def command(
         if csv:
             answers.append((name or " ".join(parsed.text or parsed.colour or like), answer))
         if picture and answer.results:
-            save_drawing(collection.draw(image, answer.results[:_DRAWN]), picture)
+            save_drawing(collection.draw(image, answer.results[:_DRAWN], box=parsed.box), picture)
 
     try:
         for_each(queries, search, as_json) if queries else search(None)

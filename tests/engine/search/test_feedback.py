@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from engine.search import diffusion
+from engine.search import manifold
 
 
 def names(album, answer):
@@ -10,16 +10,16 @@ def names(album, answer):
 
 def test_diffusion_solves_the_manifold_ranking_equation():
     vectors = np.random.default_rng(0).random((80, 5), np.float32)
-    links, seeds = diffusion._links(vectors).toarray(), np.eye(80)[7]
+    links, seeds = manifold._links(vectors).toarray(), np.eye(80)[7]
     scale = links.sum(axis=1) ** -0.5
     ranking = np.linalg.solve(np.eye(80) - 0.97 * scale * links * scale[:, None], seeds)
-    assert diffusion.diffuse(vectors, seeds, far=True) == pytest.approx(ranking * scale, abs=1e-3)
+    assert manifold.spread(vectors, seeds, far=True) == pytest.approx(ranking * scale, abs=1e-3)
 
 
 def test_diffusion_follows_a_curve_and_not_the_gap_beside_it():
     along = np.linspace(0, 10, 200, dtype=np.float32)
     lines = np.vstack([np.column_stack([along, np.full_like(along, y)]) for y in (0, 1)])
-    scores = diffusion.diffuse(lines, np.eye(400)[0], far=True)
+    scores = manifold.spread(lines, np.eye(400)[0], far=True)
     assert scores[40] > scores[200:].max()  # twice as far away as the other line
 
 

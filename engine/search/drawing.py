@@ -5,15 +5,16 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from engine.arrays import Floats, Labels, Pixels
 from engine.errors import BadRequestError
 from engine.imaging.label_maps import resample
-from engine.search.answer import Box, Result
+from engine.search.answer import Box, Explanation, Result
 
 _HEIGHT, _WIDEST, _GAP, _CAPTION = 384, 1024, 12, 28
 _TINT = 0.45
+_OUTLINE = (0, 230, 118)
 _SHADE = 0.3  # how bright a region that matched nothing stays
 
 
@@ -23,33 +24,35 @@ def overlay(pixels: Pixels, labels: Labels) -> Pixels:
     return _painted(pixels, labels, _hues(labels.max() + 1), np.ones(labels.max() + 1, bool))
 
 
-def side_by_side(query: Pixels, found: Pixels, result: Result) -> Pixels:
-    """The query beside an explained result. Partners share a tint, and a box frames the part."""
-    if not result.explanation:
+def side_by_side(
+    query: Pixels | None, found: Pixels, result: Result, box: Box | None = None
+) -> Pixels:
+    """Why a result matched, under a caption.
+
+    A verified one is outlined, and shown again aligned with the query's `box`, which is in pixels
+    of `query`. Of any other, the regions that met share a tint. Words have a soft light on them.
+    """
+    found = _fitted(found)
+    scale = found.shape[1] / result.width
+    if query is None:
+        panels = [_lit(found, np.multiply(result.box, scale)) if result.box else found]
+    elif result.match:
+        x, y, width, height = box or (0, 0, query.shape[1], query.shape[0])
+        sought = _fitted(query[y : y + max(height, 1), x : x + max(width, 1)])
+        corners = np.multiply(result.match.corners, scale).astype(np.float32)
+        panels = [sought, _outlined(found, corners), _aligned(found, corners, sought.shape)]
+    elif result.explanation:
+        panels = _partners(_fitted(query), found, result.explanation)
+    else:
         raise BadRequestError("only explained results can be drawn: search with explain=True")
-    query_labels = result.explanation.query_outline.array()
-    found_labels = result.explanation.result_outline.array()
-    flow = np.zeros((256, 256))
-    for pair in result.explanation.pairs:
-        flow[pair.query, pair.result] = pair.flow
-    # A result's region takes the tint of the query region that sent it most.
-    sides = [
-        (query, query_labels, _hues(256), flow.sum(axis=1) > 0),
-        (found, found_labels, _hues(256)[flow.argmax(axis=0)], flow.sum(axis=0) > 0),
-    ]
-    panels = []
-    for pixels, labels, hues, matched in sides:
-        pixels = _fitted(pixels)
-        panels.append(_painted(pixels, _smoothed(labels, *pixels.shape[:2]), hues, matched))
-    if result.box:
-        panels[1] = _framed(panels[1], result.box, result.width)
-    canvas = Image.new(
-        "RGB", (sum(it.shape[1] for it in panels) + _GAP, _HEIGHT + _CAPTION), "white"
-    )
-    canvas.paste(Image.fromarray(panels[0]), (0, _CAPTION))
-    canvas.paste(Image.fromarray(panels[1]), (panels[0].shape[1] + _GAP, _CAPTION))
-    name = ascii(os.path.basename(result.path))[1:-1]  # the built-in font has few letters
-    caption = f"distance {result.distance:.4f}    id {result.id}    {name}"
+
+    proof = f"verified by {result.match.points} points    " if result.match else ""
+    name = ascii(result.key or os.path.basename(result.path))[1:-1]  # the font has few letters
+    caption = f"{proof}distance {result.distance:.4f}    id {result.id}    {name}"
+    lefts = np.cumsum([0, *(panel.shape[1] + _GAP for panel in panels)]).tolist()
+    canvas = Image.new("RGB", (max(lefts[-1] - _GAP, _HEIGHT), _HEIGHT + _CAPTION), "white")
+    for panel, left in zip(panels, lefts, strict=False):
+        canvas.paste(Image.fromarray(panel), (left, _CAPTION))
     ImageDraw.Draw(canvas).text((4, 4), caption, "black", font_size=16)
     return np.array(canvas)
 
@@ -117,9 +120,43 @@ def _numbered(pixels: Pixels, labels: Labels, wanted: np.ndarray) -> Pixels:
     return np.array(image)
 
 
-def _framed(pixels: Pixels, box: Box, full_width: int) -> Pixels:
-    x, y, width, height = (side * pixels.shape[1] / full_width for side in box)
-    image = Image.fromarray(pixels)
-    corners = x, y, x + max(width - 1, 0), y + max(height - 1, 0)
-    ImageDraw.Draw(image).rectangle(corners, outline="yellow", width=3)
-    return np.array(image)
+def _partners(query: Pixels, found: Pixels, explanation: Explanation) -> list[Pixels]:
+    """A result's region takes the tint of the query's region that sent it most."""
+    flow = np.zeros((256, 256))
+    for pair in explanation.pairs:
+        flow[pair.query, pair.result] = pair.flow
+    sides = [
+        (query, explanation.query_outline, _hues(256), flow.sum(axis=1) > 0),
+        (found, explanation.result_outline, _hues(256)[flow.argmax(axis=0)], flow.sum(axis=0) > 0),
+    ]
+    return [
+        _painted(pixels, _smoothed(outline.array(), *pixels.shape[:2]), hues, matched)
+        for pixels, outline, hues, matched in sides
+    ]
+
+
+def _outlined(pixels: Pixels, corners: Floats) -> Pixels:
+    """An edge that lies beyond the picture is drawn along its border."""
+    inside = Image.new("L", pixels.shape[1::-1])
+    ImageDraw.Draw(inside).polygon(corners.ravel().tolist(), 255)
+    core = ImageOps.expand(inside, 3).filter(ImageFilter.MinFilter(7))
+    edge = np.asarray(inside) > np.asarray(core)[3:-3, 3:-3]
+    return np.where(edge[..., None], _OUTLINE, pixels).astype(np.uint8)
+
+
+def _aligned(pixels: Pixels, corners: Floats, shape: tuple[int, ...]) -> Pixels:
+    import cv2
+
+    height, width = shape[:2]
+    frame = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
+    mapping = cv2.getPerspectiveTransform(corners, frame)
+    return np.asarray(cv2.warpPerspective(pixels, mapping, (width, height), borderValue=(224,) * 3))
+
+
+def _lit(pixels: Pixels, box: np.ndarray) -> Pixels:
+    """With no edge, since the place is only an estimate."""
+    light = Image.new("L", pixels.shape[1::-1], round(255 * _SHADE))
+    ImageDraw.Draw(light).rectangle([*box[:2], *(box[:2] + box[2:])], 255)
+    return (
+        pixels * (np.asarray(light.filter(ImageFilter.GaussianBlur(8)))[..., None] / 255)
+    ).astype(np.uint8)
