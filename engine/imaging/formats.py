@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import io
 import os
 import struct
 from collections.abc import Callable
@@ -112,11 +113,8 @@ def _opened(
 
         return HeifImageFile(file)
     if head.startswith((_JXL_STREAM, _JXL_CONTAINER)):
-        from pillow_jxl.JpegXLImagePlugin import JXLImageFile
-
         admit(*_jxl_size(file))
-        file.seek(0)
-        return JXLImageFile(file)
+        return _jxl(file)
     if tags and _FLOATING_POINT in tags.get(ExifTags.Base.SampleFormat, ()):
         admit(tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength])
         return _float_tiff(file, tags)
@@ -165,6 +163,28 @@ def _float_tiff(file: IO[bytes], tags: TiffImagePlugin.ImageFileDirectory_v2) ->
     image = Image.fromarray(pixels)
     image.format, image.info["icc_profile"] = "TIFF", tags.get(ExifTags.Base.InterColorProfile)
     image.getexif = lambda: exif  # type: ignore[method-assign]
+    return image
+
+
+def _jxl(file: IO[bytes]) -> Image.Image:
+    """Through the plug-in's decoder, since its class of image does not work with Pillow 13."""
+    from pillow_jxl import Decoder
+
+    file.seek(0)
+    was_jpeg, header, content, profile, boxes = Decoder(num_threads=0)(file.read())
+    image: Image.Image
+    if was_jpeg:
+        image = Image.open(io.BytesIO(content), formats=["JPEG"])
+    else:
+        mode = header.mode.replace("F;16", "F")
+        image = Image.frombytes(mode, (header.width, header.height), content)
+        image.info["icc_profile"] = bytes(profile)
+        for box in boxes:
+            if box.box_type == b"Exif":
+                image.info["exif"] = bytes(box.data[4 + int.from_bytes(box.data[:4]) :])
+                with contextlib.suppress(Exception):  # damaged metadata never costs the picture
+                    del image.getexif()[ExifTags.Base.Orientation]  # the decoder has applied it
+    image.format = "JXL"
     return image
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from engine.arrays import Ids
 from engine.errors import BadRequestError
 from engine.filters import select
-from engine.images import get_record, image_of
+from engine.images import get_record, image_of, record_named
 from engine.search import feedback, folding
 from engine.search.answer import Answer, Result
 from engine.search.deadline import Deadline
@@ -76,7 +76,10 @@ def begin(view: View, shortlists: Shortlists, deadline: Deadline, request: Reque
     with deadline.stage("describe"):
         query = _query(reader, images[0] if images else None, options)
         liked, unliked = [*map(example, images[1:])], [*map(example, request.unlike)]
-    if both := {it.id for it in (query, *liked)} & {it.id for it in unliked if it.id}:
+    # An upload's indexed copy may be unliked: its caller cannot know that they are one.
+    if both := {it.id for image in images if (it := record_named(view, image))} & {
+        it.id for it in unliked
+    }:
         raise BadRequestError(f"image {both.pop()} is both sought and unliked: leave one out")
     with deadline.stage("shortlist"):
         allowed, among = select(view, options), request.among

@@ -341,6 +341,16 @@ def test_a_jpeg_xl_is_measured_before_it_is_decoded(size, container):
         decode(content[:100], max_pixels=size[0] * size[1] - 1)
 
 
+def test_a_jpeg_xl_keeps_its_date_and_may_hold_a_jpeg(tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2019:07:04 12:30:05"
+    PHOTO.save(tmp_path / "a.jpg", exif=exif)
+    for source in (PHOTO, Image.open(tmp_path / "a.jpg")):
+        picture = decode(saved(source, "JXL", exif=exif.tobytes(), effort=1, lossless_jpeg=True))
+        assert (picture.format, picture.taken.year) == ("jxl", 2019)
+        assert difference(picture.pixels, decode(PHOTO).pixels) < 4
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_hosts_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch):
