@@ -1,22 +1,26 @@
 """A build: scan, recognise known content, describe the rest, publish."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from engine.errors import BadRequestError, LookalikeError
+from engine.methods import recorded_method
 from indexer.building import publishing
 from indexer.building.committing import Committer
 from indexer.building.methods import choose_methods, parse_method
 from indexer.building.pipeline import Pipeline
-from indexer.files.arguments import listed, missing_message, resolve
+from indexer.building.recording import Recorder
 from indexer.files.diff import Diff
 from indexer.files.moves import MoveDetection
-from indexer.files.roots import choose_scopes
+from indexer.files.roots import choose_scopes, listed, missing_message, resolve
 from indexer.files.scan import Scope
 from indexer.report import Listener, Report
 from indexer.workers import StartError, Workers, choose_workers
-from store.catalog import has_index, index_folder
+from store.catalog import Catalog, has_index, index_folder
 from store.edit import Edit
+from store.records import overlap
 from store.view import AnyPath
 from store.writer import Writer
 
@@ -34,18 +38,53 @@ def build(
 ) -> Report:
     """Bring an index up to date with some folders or, given none, with all that it knows.
 
-    `methods` are names, or "name:key=value,...", to hold besides those that the index has.
-    `exclude` globs are remembered. `scheduler` is the address of a Dask cluster to use instead of
-    `jobs` local processes. `retry` tries failed files again although they have not changed.
+    Every picture in the index also gains the methods and keypoints that it lacks.
+
+    Parameters
+    ----------
+    folders
+        One folder or several. Their sub-folders are included.
+    index
+        The index folder. By default `$LOOKALIKE_INDEX`, else one in the user's data folder.
+    methods
+        Names, or "name:key=value,...", to hold besides those that the index has.
+    jobs
+        How many worker processes. By default one for each core.
+    exclude
+        Globs for files and folders to leave out. They are remembered.
+    scheduler
+        The address of a Dask cluster to use in place of local processes.
+    retry
+        Try failed files again although they have not changed.
+    listener
+        Hears of progress and warnings.
+
+    Examples
+    --------
+    >>> indexer.build("photos", methods=["appearance", "sieve"]).added
+    1000
     """
-    listener = listener or Listener()
     request = BuildRequest(folders, index, methods, exclude)
-    with choose_workers(jobs, scheduler, listener) as workers, Writer.open(index) as writer:
-        return request.run(writer, workers, listener, retry=retry)
+    with choose_workers(jobs, scheduler) as workers, Writer.open(index) as writer:
+        recorder = Recorder(writer.catalog.folder, listener or Listener())
+        with recorder.building():
+            scopes = request.record(writer)
+            diff = Diff(writer.catalog, scopes, recorder, lambda failure: retry or failure.passing)
+            report = update(writer, diff, workers, recorder)
+            publishing.refresh(writer, recorder.advance)
+    if missing := request.missing():
+        report.missing = missing
+        report.warnings.append(missing_message(missing))
+        recorder.warn(report.warnings[-1])
+    recorder.finish(report)
+    return report
 
 
 class BuildRequest:
-    """What a build is asked to do, checked before anything is written."""
+    """What a build is asked to do, checked before anything is written.
+
+    One of the folders must be there. For a watcher, one that is indexed and offline will do.
+    """
 
     def __init__(
         self,
@@ -53,83 +92,110 @@ class BuildRequest:
         index: str | os.PathLike[str] | None,
         methods: str | Iterable[str],
         exclude: str | Iterable[str],
+        *,
+        watching: bool = False,
     ) -> None:
-        paths = [resolve(folder) for folder in listed(folders)]
-        self.folders = [path for path in paths if os.path.isdir(path)]
-        self.missing = [os.fsdecode(path) for path in paths if path not in self.folders]
+        self.folders = [resolve(folder) for folder in listed(folders)]
         self.methods, self.exclude = listed(methods), listed(exclude)
-        if files := [name for name in self.missing if os.path.isfile(name)]:
+        if files := [name for name in self.missing() if os.path.isfile(name)]:
             raise BadRequestError(f"{files[0]!r} is a file: name the folder that holds it")
-        if self.missing and not self.folders:
-            raise LookalikeError(missing_message(self.missing))
-        if not paths and not has_index(index):
+        if self.folders and not self.present() and not (watching and self._is_indexed(index)):
+            raise LookalikeError(missing_message(self.missing()))
+        if not self.folders and not has_index(index):
             raise BadRequestError(f"there is no index in {index_folder(index)}: name a folder")
         for text in self.methods:
             parse_method(text)
 
-    def run(
-        self,
-        writer: Writer,
-        workers: Workers,
-        listener: Listener,
-        *,
-        retry: bool = False,
-        settle: float = 0,
-    ) -> Report:
+    def present(self) -> list[bytes]:
+        return [folder for folder in self.folders if os.path.isdir(folder)]
+
+    def missing(self) -> list[str]:
+        return [os.fsdecode(folder) for folder in self.folders if not os.path.isdir(folder)]
+
+    def record(self, writer: Writer) -> list[Scope]:
+        """Enter the folders, exclusions and methods in the index, and return what to scan."""
         with writer.catalog.read() as view:
-            recorded = view.methods()
-            folders = self.folders or [root.path for root in view.roots()]
-        if not folders:
-            raise BadRequestError(f"the index in {writer.catalog.folder} knows no folder: name one")
+            recorded, roots = view.methods(), [root.path for root in view.roots()]
+            if not (self.folders or roots or view.count() or self.methods):
+                raise BadRequestError(
+                    f"the index in {writer.catalog.folder} knows no folder: name one"
+                )
         methods = choose_methods(recorded, self.methods)
         with writer.edit() as edit:
-            scopes = choose_scopes(edit, folders, self.exclude)
             for name, record in methods.items():
-                edit.add_method(name, record)
-        try:
-            report = update(writer, scopes, workers, listener, retry=retry, settle=settle)
-        except StartError:
-            # A method that cannot run here must not be left to fail every later build.
-            with writer.edit() as edit:
-                for name in methods.keys() - recorded.keys():
-                    if not edit.covered(name):
-                        edit.drop_method(name)
-            raise
-        report.missing = self.missing
-        if self.missing:
-            report.warnings.append(missing_message(self.missing))
-            listener.warn(report.warnings[-1])
-        listener.finish(report)
-        return report
+                if name not in edit.methods():
+                    edit.add_method(name, record)
+            return choose_scopes(edit, self.present() if self.folders else roots, self.exclude)
+
+    def _is_indexed(self, index: str | os.PathLike[str] | None) -> bool:
+        if not has_index(index):
+            return False
+        with Catalog.open(index).read() as view:
+            return any(overlap(root.path, it) for root in view.roots() for it in self.folders if it)
 
 
 def update(
     writer: Writer,
-    scopes: Sequence[Scope],
+    diff: Diff,
     workers: Workers,
     listener: Listener,
     *,
-    retry: bool = False,
     settle: float = 0,
+    pause: Callable[[], bool] = lambda: False,
 ) -> Report:
-    """Make the index agree with the files in some scopes."""
-    with writer.catalog.read() as view:
-        workers.use(view.methods())
-    diff = Diff(writer.catalog, scopes, listener, retry)
+    """Make the index agree with the files, then give its pictures whatever they lack.
+
+    Files modified within the last `settle` seconds are left for another time, and so is the rest
+    of the second step once `pause` says so.
+    """
     report = Report(0, 0, 0, 0, diff.unchanged, [], diff.still_failed, warnings=diff.warnings)
     report.skipped = {os.fsdecode(kind): count for kind, count in diff.skipped.most_common()}
     for warning in diff.warnings:
         listener.warn(warning)
 
     committer = Committer(writer)
-    for root in diff.roots:
-        committer.add(Edit.update_root, root)
+    if diff.pending:
+        with writer.edit() as edit:
+            for id in diff.roots:
+                edit.update_root(replace(edit.root(id), unfinished=True))
     for failure in diff.obsolete:
         committer.add(Edit.drop_failure, failure.root, failure.relative)
     moves = MoveDetection(committer, diff, report, listener)
     files = moves.settle()
-    committer.total = len(files)
     committer.commit()
-    Pipeline(committer, workers, report, listener).run(files, moves, settle)
-    publishing.refresh(writer, final=True)
+
+    pipeline = Pipeline(committer, workers, report, listener, len(files))
+    _prepare(writer, workers, listener, needed=pipeline.total > 0)
+    try:
+        pipeline.index(files, moves, settle)
+        for root in diff.roots.values():
+            committer.add(Edit.update_root, root)
+        committer.commit()
+        pipeline.complete(pause)
+    except StartError:
+        _drop_unused(writer, workers.methods)
+        raise
+    committer.commit()
     return report
+
+
+def _prepare(writer: Writer, workers: Workers, listener: Listener, needed: bool) -> None:
+    """Fetch and convert what the methods need, if there is work for them or they are new."""
+    with writer.catalog.read() as view:
+        methods = view.methods()
+        wanted = [name for name in methods if needed or not view.covered(name)]
+    for name in wanted:
+        try:
+            recorded_method(name, methods[name]).prepare(listener.advance)
+        except LookalikeError as error:
+            _drop_unused(writer, [name])
+            raise StartError(str(error)) from None
+    workers.use(methods)
+
+
+def _drop_unused(writer: Writer, names: Iterable[str]) -> None:
+    """A method that has never run here must not be left to fail every later build."""
+    with writer.edit() as edit:
+        for name in names:
+            if not edit.covered(name):
+                edit.drop_method(name)

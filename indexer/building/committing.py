@@ -1,13 +1,10 @@
 """Gathers changes, and commits them often enough that a crash loses about a second's work."""
 
-import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 from indexer.building import publishing
-from store.edit import Edit
-from store.records import BuildProgress
 from store.writer import Writer
 
 COMMIT_SECONDS = 1.0
@@ -19,7 +16,6 @@ class Committer:
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
-        self.done = self.total = 0
         self._changes: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
         self._due = time.monotonic() + COMMIT_SECONDS
 
@@ -34,15 +30,8 @@ class Committer:
     def commit(self) -> None:
         if self._changes:
             with self.writer.edit() as edit:
-                self._apply(edit)
+                for change, arguments in self._changes:
+                    change(edit, *arguments)
             self._changes.clear()
-            publishing.refresh(self.writer, final=False)
+            publishing.publish_soon(self.writer.catalog, building=True)
         self._due = time.monotonic() + COMMIT_SECONDS
-
-    def _apply(self, edit: Edit) -> None:
-        for change, arguments in self._changes:
-            change(edit, *arguments)
-        running = self.done < self.total
-        edit.header.progress = (
-            BuildProgress(os.getpid(), self.done, self.total) if running else None
-        )

@@ -3,159 +3,197 @@
 import collections
 import concurrent.futures
 import contextlib
-import itertools
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from engine.arrays import Ids
 from engine.status import FailedFile
-from indexer.building.committing import COMMIT_SECONDS, Committer
-from indexer.files.file_list import FileList
+from indexer.building.committing import Committer
+from indexer.files.diff import FileList
 from indexer.files.moves import MoveDetection
 from indexer.report import Listener, Report
 from indexer.workers import Outcome, Task, Unreadable, Workers
 from store.edit import Edit
-from store.records import Content, Failure, File, Record
+from store.records import KEYED, KEYPOINTS, THUMBNAILS, Content, Failure, File, Record
+from store.view import View
 
-_CHUNK_FILES = 8
 _CHUNK_BYTES = 12 << 20  # large files go a few at a time, which keeps all workers busy to the end
-_CHUNKS_AHEAD = 12  # for each worker: enough to ride out a commit or one slow file
+_TICK_SECONDS = 0.25
 
 
 class _Item(NamedTuple):
-    """A file, and either what it still needs or why it needs no decoding."""
+    """One picture, and what the workers have to do for it."""
 
     file: File
-    methods: tuple[str, ...] = ()
-    copy: Content | None = None
-    moved: Record | None = None
-    indexed: bool = False  # as it is now: only some methods are lacking
+    task: Task | None = None
+    known: Record | Content | None = None  # the image that it is, or the content that it copies
+
+
+_Result: TypeAlias = tuple[_Item, Outcome]
 
 
 class Pipeline:
-    """Describes new and edited files, and indexed ones that lack a method."""
+    """Describes new and edited files, and indexed pictures that lack a method or keypoints."""
 
     def __init__(
-        self, committer: Committer, workers: Workers, report: Report, listener: Listener
+        self, committer: Committer, workers: Workers, report: Report, listener: Listener, files: int
     ) -> None:
         self._committer, self._workers = committer, workers
         self._report, self._listener = report, listener
         self._catalog = committer.writer.catalog
         with self._catalog.read() as view:
-            self._roots = {root.id: root.path for root in view.roots()}
+            self._roots = {root.id: root.path for root in (*view.roots(), view.root(KEYED))}
             self._methods = tuple(view.methods())
+            self._done, self.total = 0, files + len(self._incomplete(view))
 
-    def run(self, files: FileList, moves: MoveDetection, settle: float) -> None:
+    def index(self, files: FileList, moves: MoveDetection, settle: float) -> None:
         """Files modified within the last `settle` seconds are left for another time."""
-        incomplete = self._incomplete()
-        self._committer.total = len(incomplete) + len(files)
-        items = itertools.chain(self._completions(incomplete), self._arrivals(files, moves, settle))
-        queue: collections.deque[tuple[list[_Item], Future[list[Outcome]]]] = collections.deque()
-        for chunk in _chunks(items):
-            tasks = [
-                Task(self._path(item.file), item.file.size, item.file.mtime_ns, item.methods)
-                for item in chunk
-                if item.methods
-            ]
-            queue.append((chunk, self._workers.submit(tasks)))
-            while queue and (queue[0][1].done() or len(queue) > _CHUNKS_AHEAD * self._workers.size):
-                self._collect(*queue.popleft())
-        while queue:
-            self._collect(*queue.popleft())
-        self._committer.done = self._committer.total
-        self._committer.commit()
+        for item, outcome in self._results(self._arrivals(files, moves, settle)):
+            if isinstance(item.known, Record):
+                self._committer.add(Edit.move, item.known, item.file)
+                self._report.moved += 1
+            elif content := item.known or outcome:
+                self._committer.add(self._put, item.file, content)
+            else:
+                self._report.postponed += 1
 
-    def _incomplete(self) -> np.ndarray:
-        """The ids that lack a method, unless it has failed on them."""
-        with self._catalog.read() as view:
-            partial = [name for name in self._methods if view.covered(name) < view.count()]
-            if not partial:
-                return np.empty(0, np.int64)
-            ids = view.select()
-            complete = np.all([np.isin(ids, view.described(name)) for name in partial], axis=0)
-            failed = np.array([failure.stamp for failure in view.failures()], np.uint64)
-            return ids[~complete & ~np.isin(view.columns()["stamp"][ids], failed)]
+    def complete(self, pause: Callable[[], bool]) -> None:
+        """Give indexed pictures what they lack, until `pause` says that other work waits."""
+        with contextlib.closing(self._results(self._completions())) as results:
+            for item, outcome in results:
+                if outcome:
+                    self._committer.add(self._extend, item, outcome)
+                if pause():
+                    return
 
-    def _completions(self, ids: np.ndarray) -> Iterator[_Item]:
-        with self._catalog.read() as view:
-            stamps = view.columns()["stamp"]
-        for id in ids:
-            with self._catalog.read() as view:
-                record = view.record(id)
-                assert record is not None
-                lacking = tuple(name for name in self._methods if not view.label_map(name, id))
-            file = File(record.root, record.relative, record.size, record.mtime_ns)
-            with contextlib.suppress(OSError):
-                file = file._replace(ctime_ns=os.stat(self._path(file)).st_ctime_ns)
-            if file.stamp == int(stamps[id]):
-                yield _Item(file, lacking, indexed=True)
-            else:  # offline, or about to be described as an edited file
-                self._committer.total -= 1
+    # What to do
 
     def _arrivals(self, files: FileList, moves: MoveDetection, settle: float) -> Iterator[_Item]:
         for file in files.drain():
             if abs(time.time() - file.mtime_ns / 1e9) < settle:
                 yield _Item(file)
-            elif not (original := moves.original(file)):
-                yield _Item(file, self._methods)
-            elif moves.claim(original[0], file):
-                yield _Item(file, moved=original[0])
+            elif known := moves.recognise(file):
+                yield _Item(file, known=known)
             else:
-                yield _Item(file, copy=original[1])
+                yield _Item(file, Task(self._path(file), file.size, file.mtime_ns, self._methods))
 
-    def _collect(self, chunk: list[_Item], future: Future[list[Outcome]]) -> None:
-        while not concurrent.futures.wait([future], COMMIT_SECONDS / 2).done:
+    def _incomplete(self, view: View) -> Ids:
+        names = (*self._methods, KEYPOINTS, THUMBNAILS)
+        return np.unique(np.concatenate([view.lacking(name) for name in names]))
+
+    def _completions(self) -> Iterator[_Item]:
+        with self._catalog.read() as view:
+            ids = self._incomplete(view)
+            # No scan comes by a keyed picture to have it tried again.
+            failed = {failure.stamp for failure in view.failures() if failure.root != KEYED}
+        self.total = self._done + len(ids)
+        for id in ids.tolist():
+            with self._catalog.read() as view:
+                record = view.record(id)  # a keyed picture may have been deleted since
+                item = record and self._completion(view, record, failed)
+            if item:
+                yield item
+            else:
+                self.total -= 1
+
+    def _completion(self, view: View, record: Record, failed: set[int]) -> _Item | None:
+        """From the original if that is at hand. Keypoints, but no method, make do without."""
+        methods = tuple(name for name in self._methods if not view.label_map(name, record.id))
+        keypoints = not view.keypoints([record.id])[1]
+        file = File(record.root, record.relative, record.size, record.mtime_ns)
+        with contextlib.suppress(OSError):
+            status = os.stat(path := view.path(record))
+            file = file._replace(mtime_ns=status.st_mtime_ns, ctime_ns=status.st_ctime_ns)
+            if status.st_size == file.size and file.stamp not in failed:
+                task = Task(path, file.size, file.mtime_ns, methods, keypoints)
+                return _Item(file, task, record)
+        if keypoints and (thumbnail := view.thumbnail(record.id)):
+            return _Item(file, Task.of(thumbnail, ()), record)
+        return None
+
+    # Doing it
+
+    def _results(self, items: Iterable[_Item]) -> Generator[_Result, None, None]:
+        """Each item with its task's outcome, while the workers are kept busy with later ones."""
+        queue: collections.deque[tuple[list[_Item], Future[list[Outcome]]]] = collections.deque()
+        most = self._workers.chunks_ahead * self._workers.size
+        try:
+            for chunk in _chunks(items, self._workers.chunk_files):
+                queue.append((chunk, self._workers.submit([it.task for it in chunk if it.task])))
+                while queue and (queue[0][1].done() or len(queue) > most):
+                    yield from self._collect(*queue.popleft())
+            while queue:
+                yield from self._collect(*queue.popleft())
+        finally:
+            for _, future in queue:
+                future.cancel()
+
+    def _collect(self, chunk: list[_Item], future: Future[list[Outcome]]) -> Iterator[_Result]:
+        while not concurrent.futures.wait([future], _TICK_SECONDS).done:
             self._committer.commit_if_due()
+            if not self._workers.starting:
+                self._listener.advance("Indexing", self._done, self.total)
+            elif kernels := self._workers.kernels_compiled:
+                self._listener.advance("Compiling kernels", kernels, None)
+            else:
+                self._listener.advance("Starting the workers", 0, None)
         outcomes = iter(future.result())
         for item in chunk:
-            outcome = next(outcomes) if item.methods else item.copy
-            if item.moved:
-                self._committer.add(Edit.move, item.moved, item.file)
-                self._report.moved += 1
-            elif outcome is None:
-                self._report.postponed += 1
-            elif isinstance(outcome, Unreadable):
-                self._committer.add(self._fail, item, outcome)
-            else:
-                self._committer.add(self._put, item, outcome)
-        self._committer.done += len(chunk)
-        self._listener.advance("Indexing", self._committer.done, self._committer.total)
+            yield item, next(outcomes) if item.task else None
+        self._done += len(chunk)
+        self._listener.advance("Indexing", self._done, self.total)
         self._committer.commit_if_due()
 
-    def _put(self, edit: Edit, item: _Item, content: Content) -> None:
+    # Keeping the results
+
+    def _put(self, edit: Edit, file: File, outcome: Content | Unreadable) -> None:
         last_id = edit.last_id()
-        if edit.put(item.file, content) > last_id:
+        if isinstance(outcome, Unreadable):
+            if not outcome.passing and (old := edit.id_in(file.root, file.relative)):
+                edit.remove(old)  # what the index holds is no longer that file
+                self._report.removed += 1
+            self._fail(edit, file, outcome)
+        elif edit.put(file, outcome) > last_id:
             self._report.added += 1
         else:
             self._report.updated += 1
-            self._report.unchanged = max(0, self._report.unchanged - item.indexed)
 
-    def _fail(self, edit: Edit, item: _Item, outcome: Unreadable) -> None:
-        file = item.file
-        old = edit.record(edit.id_in(file.root, file.relative) or 0)
-        if old and not item.indexed:
-            rewritten = (old.size, old.mtime_ns) != (file.size, file.mtime_ns)
-            if rewritten or outcome.lasting:  # what the index holds is no longer that file
-                edit.remove(old.id)
-                self._report.removed += 1
-        stamp = file.stamp if outcome.lasting else 0
-        edit.add_failure(Failure(file.root, file.relative, stamp, outcome.reason))
-        self._report.failed.append(FailedFile(os.fsdecode(self._path(file)), outcome.reason))
+    def _extend(self, edit: Edit, item: _Item, outcome: Content | Unreadable) -> None:
+        record, task = item.known, item.task
+        assert isinstance(record, Record)
+        assert task
+        if isinstance(outcome, Unreadable):
+            if edit.record(record.id) == record:
+                self._fail(edit, item.file, outcome)
+            return
+        if task.path:
+            edit.drop_failure(record.root, record.relative)
+            self._report.unchanged = max(0, self._report.unchanged - (record.root != KEYED))
+        else:  # all but the keypoints are the thumbnail's own
+            outcome = outcome._replace(digest=record.digest, fingerprint=b"")
+        self._report.updated += edit.extend(record.id, outcome)
+
+    def _fail(self, edit: Edit, file: File, why: Unreadable) -> None:
+        edit.add_failure(Failure(file.root, file.relative, file.stamp, *why))
+        self._report.failed.append(FailedFile(os.fsdecode(self._path(file)), *why))
 
     def _path(self, file: File) -> bytes:
         return os.path.join(self._roots[file.root], file.relative)
 
 
-def _chunks(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+def _chunks(items: Iterable[_Item], most: int) -> Iterator[list[_Item]]:
     chunk: list[_Item] = []
+    size = 0
     for item in items:
         chunk.append(item)
-        if len(chunk) == _CHUNK_FILES or sum(item.file.size for item in chunk) >= _CHUNK_BYTES:
+        size += item.task.size if item.task else 0
+        if len(chunk) == most or size >= _CHUNK_BYTES:
             yield chunk
-            chunk = []
+            chunk, size = [], 0
     if chunk:
         yield chunk

@@ -1,64 +1,156 @@
-"""Decides when the shortlist files are written anew. Until then, readers make up the difference."""
+"""When the FAISS files are written anew. Until then, readers make up the difference.
 
+While pictures arrive, this module is run as a child process, so that no worker or request waits.
+"""
+
+import contextlib
+import signal
+import sys
+import threading
+import time
 from pathlib import Path
 
+from engine.errors import LookalikeError
+from engine.progress import Progress
+from indexer.processes import end_with_parent, start_child
+from store.catalog import Catalog
+from store.errors import IndexBusyError
+from store.records import KEYPOINTS
 from store.snapshots import Draft, Files, sweep
 from store.view import View
 from store.writer import Writer
 
-_CHANGES = 2000  # that every search can afford to look through
+_MANY = 2000  # changes that every search can afford to look through
+_FEW = 100  # changes that are not worth a process
+_REST = 15  # a build leaves this many times as long between updates as one of them takes
+
+_threads: dict[Path, threading.Thread] = {}
+_resting_until: dict[tuple[Path, str], float] = {}
 
 
-def refresh(writer: Writer, final: bool) -> None:
-    """Publish the files that are due. At the end of a build, also mend any that are damaged."""
-    with writer.catalog.read() as view:
-        methods = list(view.methods())
-    for method in methods:
+def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
+    """Start publishing whatever is due, unless that is under way, and return at once.
+
+    A program that ends waits for it. A build, which publishes at its end anyway, does not, and
+    spends a bounded share of its time on it.
+    """
+    thread = _threads.get(catalog.folder)
+    if not (thread and thread.is_alive()) and _next_due(catalog, building):
+        thread = threading.Thread(target=_work, args=[catalog, building], daemon=building)
+        _threads[catalog.folder] = thread
+        thread.start()
+
+
+def refresh(writer: Writer, progress: Progress = lambda stage, done, total: None) -> None:
+    """At the end of a build: publish what is due, and mend any files that are damaged."""
+    progress("Publishing", 0, 0)
+    with writer.publishing():
         with writer.catalog.read() as view:
-            files = _files(view, writer.catalog.folder, method)
-            due = _is_due(view, method, final)
-        if (due or final) and files and files.problems(thorough=False):
-            _publish(writer, method, None)
-        elif due:
-            _publish(writer, method, files)
-    if final:
+            stale = [
+                name
+                for name in _names(view)
+                if _is_due(view, name, least=1) or _problems(view, writer.catalog.folder, name)
+            ]
+        for done, name in enumerate(stale):
+            progress("Publishing", done, len(stale))
+            _publish(writer, name)
         sweep(writer)
-
-
-def problems(view: View, folder: Path) -> list[str]:
-    """What is wrong with the published files, reading all of each."""
-    published = [_files(view, folder, method) for method in view.methods()]
-    return [problem for files in published if files for problem in files.problems(thorough=True)]
 
 
 def rebuild(writer: Writer) -> None:
     """Make every file anew from the catalog."""
     with writer.catalog.read() as view:
-        methods = list(view.methods())
-    for method in methods:
-        _publish(writer, method, None)
+        names = _names(view)
+    for name in names:
+        _publish(writer, name, afresh=True)
 
 
-def _files(view: View, folder: Path, method: str) -> Files | None:
-    snapshot = view.snapshot(method)
-    return Files(folder, method, snapshot) if snapshot else None
+def problems(view: View, folder: Path) -> list[str]:
+    """What is wrong with the published files, reading all of each."""
+    return [it for name in _names(view) for it in _problems(view, folder, name, thorough=True)]
 
 
-def _is_due(view: View, method: str, final: bool) -> bool:
-    """Writing costs in proportion to the collection, so a build does it at geometric intervals."""
-    snapshot = view.snapshot(method)
+def _names(view: View) -> list[str]:
+    return [*view.methods(), KEYPOINTS]
+
+
+def _problems(view: View, folder: Path, name: str, thorough: bool = False) -> list[str]:
+    snapshot = view.snapshot(name)
+    return Files(folder, name, snapshot).problems(thorough) if snapshot else []
+
+
+def _is_due(view: View, name: str, least: int) -> bool:
+    snapshot = view.snapshot(name)
     sequence, images = (snapshot.sequence, snapshot.details.images) if snapshot else (0, 0)
-    enough = min(_CHANGES, images // 20 + 1) if final else max(_CHANGES, images // 8)
-    return len(view.changes(method, sequence)[1]) >= enough
+    return len(view.changes(name, sequence)[1]) >= max(least, min(_MANY, images // 20 + 1))
 
 
-def _publish(writer: Writer, method: str, earlier: Files | None) -> None:
+def _next_due(catalog: Catalog, building: bool) -> str | None:
+    with catalog.read() as view:
+        for name in _names(view):
+            snapshot = view.snapshot(name)
+            doubled = not snapshot or view.covered(name) >= 2 * snapshot.details.images
+            resting = time.monotonic() < _resting_until.get((catalog.folder, name), 0)
+            if building and resting and not doubled:
+                continue
+            if _is_due(view, name, least=_MANY if building else _FEW):
+                return name
+    return None
+
+
+def _work(catalog: Catalog, building: bool) -> None:
+    # Another process may be publishing, or the index may be deleted meanwhile.
+    with contextlib.suppress(LookalikeError):
+        while name := _next_due(catalog, building):
+            with Writer.shared(catalog.folder, may_create=False).publishing(wait=False):
+                start = time.monotonic()
+            failed = start_child(__name__, str(catalog.folder), name).wait()
+            with catalog.read() as view:
+                snapshot = view.snapshot(name)
+            # Training is rare, and its time says nothing about that of the next update.
+            if failed or (snapshot and snapshot.details.changes):
+                now = time.monotonic()
+                _resting_until[catalog.folder, name] = now + _REST * (now - start)
+            if failed:
+                return
+
+
+def _publish(writer: Writer, name: str, afresh: bool = False) -> None:
     # Slow to import, and most reruns publish nothing.
     from threadpoolctl import threadpool_limits
 
-    from engine.shortlist.writing import write
-
-    with threadpool_limits(1), Draft.open(writer, method) as draft:
+    folder = writer.catalog.folder
+    with Draft.open(writer, name) as draft:
         with writer.catalog.read() as view:
-            sequence, details = write(view, method, draft, earlier)
+            snapshot, earlier = view.snapshot(name), None
+            if snapshot and not afresh and not _problems(view, folder, name):
+                earlier = Files(folder, name, snapshot)
+            if name == KEYPOINTS:
+                from engine.keypoints import index
+
+                with threadpool_limits(1):
+                    sequence, details = index.write(view, draft, earlier)
+            else:
+                from engine.shortlist import writing
+
+                with threadpool_limits(1):
+                    sequence, details = writing.write(view, name, draft, earlier)
         draft.publish(sequence, details)
+
+
+def _publish_if_due(index: str, name: str) -> None:
+    writer = Writer.shared(index, may_create=False)
+    with contextlib.suppress(IndexBusyError), writer.publishing(wait=False):
+        with writer.catalog.read() as view:
+            due = name in _names(view) and _is_due(view, name, _FEW)
+        if due:
+            _publish(writer, name)
+
+
+if __name__ == "__main__":
+    end_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        _publish_if_due(*sys.argv[1:])
+    except LookalikeError as error:
+        sys.exit(f"Warning: could not publish {sys.argv[2]}: {error}")

@@ -1,27 +1,33 @@
 """Following changes to the indexed folders."""
 
 import contextlib
+import math
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from indexer.building.build import BuildRequest, update
 from indexer.building.notices import changed_paths
+from indexer.building.publishing import publish_soon, refresh
+from indexer.building.recording import Recorder
 from indexer.files.diff import Diff
-from indexer.files.roots import scopes_of
-from indexer.files.scan import Scope, reaches
+from indexer.files.roots import missing_message, scopes_of
+from indexer.files.scan import reaches
 from indexer.report import Listener, Report
-from indexer.workers import Workers, choose_workers
+from indexer.workers import StartError, Workers, choose_workers
+from store.activity import WatcherSign, WatcherState
 from store.catalog import Catalog
-from store.lock import IndexBusyError
-from store.records import beneath
-from store.view import AnyPath, View
+from store.errors import IndexBusyError
+from store.records import KEYPOINTS, beneath
+from store.view import AnyPath
 from store.writer import Writer, ensure_index
 
 SETTLE_SECONDS = 1.0  # a file must have been left alone for this long
+RETRY_SECONDS = 5.0  # after a passing fault; it doubles while that lasts, up to an hour
 _LEAST_REST = 5.0
 _REST_FOR_EACH_SCAN_SECOND = 20
+_WARMING_SECONDS = 60.0
 
 
 def watch(
@@ -36,101 +42,189 @@ def watch(
     listener: Listener | None = None,
     stop: threading.Event | None = None,
 ) -> None:
-    """Build, then follow changes until `stop` is set. The index is held only while it is written.
+    """Build, then follow changes. The index is held only while it is written.
 
-    Network drives send no notice of changes, so there is also a rescan every `interval` seconds:
-    by default every five, or less often if scans would take over a twentieth of the time.
+    Parameters
+    ----------
+    folders, index, methods, jobs, exclude, scheduler, listener
+        As for `build`. A folder that is offline is followed once it is back.
+    interval
+        Seconds between rescans, which network drives need as they send no notice of changes. By
+        default five, or more if scans would take over a twentieth of the time.
+    stop
+        Ends the call once it is set.
+
+    Examples
+    --------
+    >>> stop = threading.Event()
+    >>> threading.Thread(target=indexer.watch, args=["photos"], kwargs={"stop": stop}).start()
     """
-    request = BuildRequest(folders, index, methods, exclude)
+    request = BuildRequest(folders, index, methods, exclude, watching=True)
     ensure_index(index)  # a server may be waiting for it
-    news = _News(listener or Listener())
-    with choose_workers(jobs, scheduler, news) as workers:
-        _Watcher(request, Catalog.open(index), workers, news, interval).run(
-            stop or threading.Event()
-        )
+    catalog = Catalog.open(index)
+    recorder = Recorder(catalog.folder, _News(listener or Listener()))
+    if missing := request.missing():
+        recorder.warn(missing_message(missing))
+    with choose_workers(jobs, scheduler) as workers:
+        _Watcher(request, catalog, workers, recorder, interval, stop or threading.Event()).run()
 
 
 class _Watcher:
+    """Works in rounds. Each is a build of those folders in which something has changed."""
+
     def __init__(
         self,
         request: BuildRequest,
         catalog: Catalog,
         workers: Workers,
-        listener: Listener,
+        recorder: Recorder,
         interval: float | None,
+        stop: threading.Event,
     ) -> None:
         self._request, self._catalog, self._workers = request, catalog, workers
-        self._listener, self._interval = listener, interval
-        self._built = False
+        self._recorder, self._interval, self._stop = recorder, interval, stop
+        self._notices: Iterator[set[bytes]] = iter(())
+        self._recorded: set[bytes] | None = None  # the requested folders that the index knows
         self._stale: set[bytes] = set()  # paths to look at
-        self._rescan_at = 0.0
+        self._unsettled: set[bytes] = set()  # and those to look at again in a moment
+        self._lacking: dict[str, int] = {}  # what pictures lacked when the last round began
+        self._rescan_at = self._settled_at = self._listen_at = self._warm_at = 0.0
+        self._retry_at, self._retry_delay = 0.0, RETRY_SECONDS
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            # Listen anew whenever a drive comes or goes.
-            online = self._online()
-            with contextlib.closing(changed_paths(list(online), self._listener)) as notices:
-                for paths in notices:
-                    if stop.is_set():
-                        return
-                    self._note(paths)
-                    rescan = time.monotonic() >= self._rescan_at
-                    try:
-                        self._catch_up(rescan)
-                    except IndexBusyError as error:
-                        self._listener.inform(f"Waiting: {error}")
-                    if rescan and self._online() != online:
-                        break
+    def run(self) -> None:
+        with contextlib.closing(WatcherSign(self._catalog.folder)) as sign:
+            while not self._stop.is_set():
+                # Listen anew whenever a drive comes or goes.
+                online, self._lacking = self._online(), {}
+                notices = self._notices = changed_paths(list(online), self._recorder)
+                with contextlib.closing(notices):
+                    while not self._stop.is_set() and self._online() == online:
+                        sign.show(WatcherState())
+                        self._listen()
+                        self._catch_up()
 
-    def _catch_up(self, rescan: bool) -> None:
-        if not self._built:
-            with Writer.open(self._catalog.folder) as writer:
-                report = self._request.run(
-                    writer, self._workers, self._listener, settle=SETTLE_SECONDS
-                )
-            self._built = True
-            self._rescan_at = time.monotonic() + (self._interval or _LEAST_REST)
-            self._stale.update(self._folders() if report.postponed else ())
-        elif rescan:
-            self._update(set(self._folders()), rescan=True)
-        elif self._stale:
-            self._update(set(map(_nearest_folder, self._stale)), rescan=False)
-
-    def _update(self, folders: set[bytes], rescan: bool) -> None:
-        start = time.monotonic()
+    def _catch_up(self) -> None:
         with self._catalog.read() as view:
-            scopes = self._scopes(view, folders)
-        diff = Diff(self._catalog, scopes, Listener(), retry=False)
-        rest = max(_LEAST_REST, _REST_FOR_EACH_SCAN_SECOND * (time.monotonic() - start))
-        for warning in diff.warnings:
-            self._listener.warn(warning)
-        postponed = 0
-        if diff.differs:
-            with Writer.open(self._catalog.folder) as writer:
-                with writer.catalog.read() as view:
-                    scopes = self._scopes(view, folders)
-                report = update(
-                    writer, scopes, self._workers, self._listener, settle=SETTLE_SECONDS
-                )
-            self._listener.finish(report)
-            postponed = report.postponed
-        self._stale = folders if postponed else set()
-        if rescan:
-            self._rescan_at = time.monotonic() + (self._interval or rest)
+            methods = view.methods().keys()
+        try:
+            if self._recorded is None or not self._recorded.issuperset(self._request.present()):
+                self._first_round()
+            else:
+                self._next_round()
+        except IndexBusyError as error:
+            self._recorder.inform(f"Waiting: {error}")
+        except StartError as error:
+            with self._catalog.read() as view:
+                if not view.methods() or (self._recorded and view.methods().keys() == methods):
+                    raise
+            self._recorder.warn(str(error))  # that method is dropped, and the others carry on
+            self._stale.update(self._folders())
 
-    def _scopes(self, view: View, folders: Iterable[bytes]) -> list[Scope]:
-        """The scopes of some folders, none wider than what is being watched."""
-        watched = self._folders()
-        inside = [f for f in folders if any(beneath(top, f) is not None for top in watched)]
-        return scopes_of(view, inside)
+    def _first_round(self) -> None:
+        present = self._request.present()
+        with Writer.open(self._catalog.folder) as writer, self._recorder.building():
+            scopes = self._request.record(writer)
+            self._recorded = {*present, *(self._recorded or ())}
+            self._request.methods = []
+            self._stale.update(self._folders())
+            diff = Diff(self._catalog, scopes, self._recorder, lambda failure: failure.passing)
+            report = self._update(writer, diff)
+            refresh(writer, self._recorder.advance)
+        self._recorder.finish(report)
 
-    def _note(self, paths: set[bytes]) -> None:
-        index = os.path.realpath(os.fsencode(self._catalog.folder))
+    def _next_round(self) -> None:
+        with self._catalog.read() as view:
+            revision = view.revision
+        diff, lacking = self._look(), self._lacks()
+        if lacking.keys() - self._lacking.keys():
+            self._recorder.error = None  # a method was turned on, perhaps for a second try
+        elif not diff and (lacking == self._lacking or not any(lacking.values())):
+            self._lacking = lacking
+            self._idle()
+            return
+        with Writer.open(self._catalog.folder) as writer, self._recorder.building():
+            with self._catalog.read() as view:
+                overtaken = view.revision != revision
+            report = self._update(writer, self._diff() if overtaken or not diff else diff)
+        self._recorder.finish(report)
+        publish_soon(self._catalog)
+
+    def _update(self, writer: Writer, diff: Diff) -> Report:
+        looked_at, retried = self._stale, time.monotonic() >= self._retry_at
+        self._stale, self._lacking = set(), self._lacks()
+        self._retry_at = math.inf if retried else self._retry_at
+        report = update(
+            writer, diff, self._workers, self._recorder, settle=SETTLE_SECONDS, pause=self._pause
+        )
+        if report.postponed:
+            self._unsettled |= looked_at
+            self._settled_at = time.monotonic() + SETTLE_SECONDS
+        if any(failure.passing for failure in report.failed):
+            self._retry_at = time.monotonic() + self._retry_delay
+            self._retry_delay = min(2 * self._retry_delay, 3600)
+        elif retried:
+            self._retry_delay = RETRY_SECONDS
+        return report
+
+    def _pause(self) -> bool:
+        """Whether to break off giving old pictures a new method, which may take hours."""
+        if time.monotonic() < self._listen_at:
+            return False
+        self._listen()
+        if self._stop.is_set() or self._look():
+            self._lacking = dict.fromkeys(self._lacking, -1)  # so that the work is taken up again
+            return True
+        return False
+
+    def _idle(self) -> None:
+        if time.monotonic() >= self._warm_at:
+            self._warm_at = time.monotonic() + _WARMING_SECONDS
+            self._workers.keep_warm()
+
+    def _listen(self) -> None:
+        """Wait a tick for notices, and keep those that a scan would get to."""
+        paths, index = next(self._notices), os.path.realpath(os.fsencode(self._catalog.folder))
         with self._catalog.read() as view:
             for path in paths:
                 place = view.locate(path)
-                if place and reaches(*place) and beneath(index, path) is None:
+                if (not place or reaches(*place)) and beneath(index, path) is None:
                     self._stale.add(path)
+        self._listen_at = time.monotonic() + 1
+
+    def _look(self) -> Diff | None:
+        """How the index differs from the folders that are due for a look, if it does."""
+        start = time.monotonic()
+        if rescan := start >= min(self._rescan_at, self._retry_at):
+            self._stale.update(self._folders())
+        if start >= self._settled_at:
+            self._stale, self._unsettled = self._stale | self._unsettled, set()
+        if not self._stale:
+            return None
+        diff = self._diff()
+        if rescan:
+            rest = max(_LEAST_REST, _REST_FOR_EACH_SCAN_SECOND * (time.monotonic() - start))
+            self._rescan_at = time.monotonic() + (self._interval or rest)
+        for warning in diff.warnings:
+            self._recorder.warn(warning)
+        if diff.differs:
+            return diff
+        self._stale = set()
+        self._retry_at = math.inf if start >= self._retry_at else self._retry_at
+        return None
+
+    def _diff(self) -> Diff:
+        """Of the stale paths' folders, but of nothing wider than what is being watched."""
+        watched, retry = self._folders(), time.monotonic() >= self._retry_at
+        folders = {path if path in watched else _nearest_folder(path) for path in self._stale}
+        inside = [it for it in folders if any(beneath(top, it) is not None for top in watched)]
+        with self._catalog.read() as view:
+            scopes = scopes_of(view, inside)
+        return Diff(self._catalog, scopes, Listener(), lambda failure: retry and failure.passing)
+
+    def _lacks(self) -> dict[str, int]:
+        """How many pictures lack each method, and keypoints."""
+        with self._catalog.read() as view:
+            return {it: view.count() - view.covered(it) for it in (*view.methods(), KEYPOINTS)}
 
     def _folders(self) -> list[bytes]:
         with self._catalog.read() as view:

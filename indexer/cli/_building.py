@@ -12,7 +12,7 @@ methods_option = click.option(
     "methods",
     multiple=True,
     metavar="NAME[:KEY=VALUE,...]",
-    help="A method to add: appearance (the default), semantic, watershed or sieve.",
+    help="A method to add: appearance (the default), words, semantic, watershed or sieve.",
 )
 exclude_option = click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Leave these out, now and later."

@@ -1,10 +1,7 @@
 """`lookalike watch`."""
 
 import contextlib
-import os
 import signal
-import threading
-import time
 from typing import Any
 
 import click
@@ -12,6 +9,7 @@ import click
 import indexer
 from indexer.cli._building import build_options
 from indexer.cli._terminal import Terminal
+from indexer.processes import end_with_parent, is_child
 
 
 @click.command("watch")
@@ -27,13 +25,7 @@ def command(as_json: bool, **options: Any) -> None:
 
     It ends on Ctrl-C, or when the program that started it ends (unless run under nohup).
     """
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    if is_child() or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        end_with_parent()
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(Terminal(as_json)) as terminal:
         indexer.watch(**options, listener=terminal)
-
-
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os._exit(0)  # as safe as any other moment: commits are atomic, and workers follow

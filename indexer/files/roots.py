@@ -4,13 +4,32 @@ import contextlib
 import glob
 import os
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from indexer.files.scan import Scope, reaches
 from store.edit import Edit
 from store.records import beneath
-from store.view import View
+from store.view import AnyPath, View
+
+Item = TypeVar("Item", str, AnyPath)
+
+
+def listed(value: Item | Iterable[Item] | None) -> list[Item]:
+    """Take one name where several may be given."""
+    return [value] if isinstance(value, str | bytes | os.PathLike) else list(value or ())
+
+
+def resolve(folder: AnyPath) -> bytes:
+    """An absolute path without links. An empty name, as an unset shell variable gives, stays so."""
+    name = os.fsencode(folder)
+    return name and os.path.realpath(os.path.expanduser(name))
+
+
+def missing_message(folders: Sequence[str]) -> str:
+    names = ", ".join(map(repr, folders))
+    return f"no such folder: {names}; nothing was removed. Check the name, or mount its drive"
 
 
 def choose_scopes(edit: Edit, folders: Sequence[bytes], exclude: Sequence[str]) -> list[Scope]:
@@ -48,7 +67,7 @@ def _adopt(edit: Edit, folder: bytes) -> None:
             if os.path.samefile(root.path, folder):  # by a new link, mount or spelling
                 edit.update_root(replace(root, path=folder))
                 return
-    edit.add_root(folder)
+    edit.update_root(replace(edit.add_root(folder), unfinished=True))
 
 
 def _anchored(scope: Scope, text: str) -> list[bytes]:

@@ -15,6 +15,7 @@ from store.records import Root, beneath
 # What NAS boxes and desktops leave among photos, besides hidden files.
 _LITTER = {
     b"@eadir",
+    b"@__thumb",
     b"@recycle",
     b"@recently-snapshot",
     b"#recycle",
@@ -28,6 +29,19 @@ _LITTER = {
     b"thumbs.db",
     b"desktop.ini",
 }
+# Apple's and Capture One's libraries, which hold previews and caches beside the originals.
+_LIBRARY = rb"([^/]+\.(photos?library|migratedphotolibrary|aplibrary|cocatalog)|iphoto library)"
+# The folders in which photo managers keep previews, as "parent/name" in lower case.
+_PREVIEW_FOLDERS = [
+    _LIBRARY + rb"/(?!(originals|masters)$).*",
+    rb".*\.(lrdata|lrcat-data)",  # Lightroom
+    rb"captureone/cache",  # a Capture One session
+    rb".*/ipod photo cache",  # iTunes
+    rb"thumbs/[0-9a-f]{8}-[-0-9a-f]{27}",  # Immich
+    rb"cache/thumbnails",  # PhotoPrism
+    rb"appdata_\w+/preview",  # Nextcloud
+]
+_PREVIEWS = re.compile(b"|".join(_PREVIEW_FOLDERS))
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -46,6 +60,16 @@ def is_litter(name: bytes) -> bool:
     return name.startswith(b".") or name.lower() in _LITTER
 
 
+def holds_previews(folder: bytes) -> bool:
+    """Whether a folder is a photo manager's cache, by the last two names in its path."""
+    return bool(_PREVIEWS.fullmatch(b"/".join(folder.lower().split(b"/")[-2:])))
+
+
+def in_library(path: bytes) -> bool:
+    """Whether a file lies in a photo manager's library, which moving it would damage."""
+    return bool(re.search(rb"/%b/" % _LIBRARY, path.lower()))
+
+
 def exclusion(patterns: Iterable[bytes]) -> re.Pattern[str] | None:
     """Matches "/" + a relative path if a pattern fits its end, or, starting with "/", all of it."""
     globs = [text if text[0] in "/*" else f"*/{text}" for text in map(os.fsdecode, patterns)]
@@ -58,7 +82,9 @@ def reaches(root: Root, relative: bytes) -> bool:
     path = b""
     for name in filter(None, relative.split(b"/")):
         path += b"/" + name
-        if is_litter(name) or (excluded and excluded.match(os.fsdecode(path))):
+        if is_litter(name) or holds_previews(root.path + path):
+            return False
+        if excluded and excluded.match(os.fsdecode(path)):
             return False
     return True
 
@@ -71,7 +97,7 @@ class Scan:
 
     def __init__(self, scope: Scope, roots: list[Root], index: bytes) -> None:
         self.skipped: collections.Counter[bytes] = collections.Counter()
-        self.excluded = 0
+        self.passed_over = 0  # excluded, previews, or links to what is indexed anyway
         self.unreadable: dict[bytes, str] = {}  # folders, and why
         self.mounts: list[bytes] = []
         self.outward_links: list[bytes] = []
@@ -113,24 +139,30 @@ class Scan:
                     continue
                 relative = prefix + name
                 try:
-                    if self._pattern and self._pattern.match("/" + os.fsdecode(relative)):
-                        self.excluded += 1
-                    elif entry.is_symlink() and self._is_scanned(os.path.realpath(entry.path)):
-                        pass
+                    if self._is_excluded(relative) or self._is_a_second_name(entry):
+                        self.passed_over += 1
                     elif entry.is_file():
                         stem, _, extension = name.lower().rpartition(b".")
                         if stem and extension in self._extensions:
                             yield relative, entry.stat()
                         else:
                             self.skipped[b"." + extension if stem else b"(none)"] += 1
+                    elif holds_previews(entry.path):
+                        self.passed_over += 1
                     elif entry.is_dir():
                         (self.outward_links if entry.is_symlink() else children).append(relative)
                 except OSError as error:
                     if error.errno not in _LEADS_NOWHERE and not entry.is_symlink():
                         self.unreadable[prefix[:-1]] = f"{os.fsdecode(name)}: {error.strerror}"
 
-    def _is_scanned(self, target: bytes) -> bool:
-        """Whether a link's target is indexed under its own name."""
+    def _is_excluded(self, relative: bytes) -> bool:
+        return bool(self._pattern and self._pattern.match("/" + os.fsdecode(relative)))
+
+    def _is_a_second_name(self, entry: os.DirEntry[bytes]) -> bool:
+        """Whether this is a link whose target is indexed under its own name."""
+        if not entry.is_symlink():
+            return False
+        target = os.path.realpath(entry.path)
         extension = target.lower().rpartition(b".")[2]
         return (extension in self._extensions or os.path.isdir(target)) and any(
             (relative := beneath(root.path, target)) is not None and reaches(root, relative)

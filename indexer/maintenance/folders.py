@@ -9,8 +9,7 @@ from engine.errors import LookalikeError
 from engine.status import is_online
 from indexer.building import publishing
 from indexer.building.committing import Committer
-from indexer.files.arguments import listed, missing_message, resolve
-from indexer.files.roots import scopes_of
+from indexer.files.roots import listed, missing_message, resolve, scopes_of
 from indexer.files.scan import Scope
 from store.edit import Edit
 from store.records import Root, beneath
@@ -21,7 +20,15 @@ _SAMPLE = 50
 
 
 def relocate(old: AnyPath, new: AnyPath, index: str | os.PathLike[str] | None = None) -> int:
-    """Follow the indexed folders at or under `old` to `new`, and return how many images moved."""
+    """Follow the indexed folders at or under `old` to `new`, without reading a picture.
+
+    Returns how many images moved. Refuses a `new` that holds none of them.
+
+    Examples
+    --------
+    >>> indexer.relocate("/media/old", "/media/new")
+    1000
+    """
     target = resolve(new)
     if not os.path.isdir(target):
         raise LookalikeError(missing_message([os.fsdecode(target)]))
@@ -52,9 +59,28 @@ def forget(
     methods: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
 ) -> int:
-    """Drop folders, methods or remembered exclusions, and return how many images were removed."""
+    """Drop things from an index, and return how many images were removed.
+
+    No photo is touched, and no picture that was put under a key is removed.
+
+    Parameters
+    ----------
+    folders
+        Indexed folders, or drives that were mounted in one.
+    index
+        The index folder.
+    methods
+        The names of methods whose signatures are to go.
+    exclude
+        Remembered exclusions to lift, as `status` shows them.
+
+    Examples
+    --------
+    >>> indexer.forget("/media/old")
+    1000
+    """
     with Writer.open(index, may_create=False) as writer:
-        with writer.edit() as edit:
+        with writer.publishing(), writer.edit() as edit:
             scopes = scopes_of(edit, [_forgettable(edit, folder) for folder in listed(folders)])
             for name in listed(methods):
                 if name not in edit.methods():
@@ -65,7 +91,7 @@ def forget(
             for pattern in listed(exclude):
                 _drop_exclusion(edit, pattern)
         removed = sum(_forget_scope(Committer(writer), scope) for scope in scopes)
-        publishing.refresh(writer, final=True)
+        publishing.refresh(writer)
         return removed
 
 
@@ -79,7 +105,8 @@ def _forget_scope(committer: Committer, scope: Scope) -> int:
         committer.commit_if_due()
     if top:
         mounts = tuple(mount for mount in root.mounts if beneath(top, mount) is None)
-        committer.add(Edit.update_root, replace(root, mounts=mounts))
+        unscanned = {at: why for at, why in root.unscanned.items() if beneath(top, at) is None}
+        committer.add(Edit.update_root, replace(root, mounts=mounts, unscanned=unscanned))
     else:
         committer.add(Edit.drop_root, root)
     committer.commit()

@@ -10,23 +10,28 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 
 import distributed
+import msgspec
 
 from engine.errors import LookalikeError
 from engine.imaging import MAX_FILE_SIZE
 from indexer.files.reading import FileChangedError, open_unchanged
-from indexer.report import Listener
-from indexer.workers.local import Workers
-from indexer.workers.messages import Outcome, Task, Unreadable
-from indexer.workers.remote import describe
+from indexer.workers.describing import Outcome, Task, Unreadable
+from indexer.workers.pool import Pool, Workers
 
 CONNECT_SECONDS = 10
 WORKERLESS_SECONDS = 60
+
+# In a Dask worker, one for each set of methods. Their processes end when they are left idle.
+_pools: dict[bytes, Pool] = {}
 
 
 class Cluster(Workers):
     """Workers read a file themselves if they see it at the same path; otherwise it is sent."""
 
-    def __init__(self, address: str, listener: Listener) -> None:
+    chunk_files = 64  # Dask spends some milliseconds on each chunk
+    chunks_ahead = 2
+
+    def __init__(self, address: str) -> None:
         self._address = address
         try:
             self._client = distributed.Client(
@@ -38,19 +43,23 @@ class Cluster(Workers):
                 "tcp://host:8786, and that `dask scheduler` is running"
             ) from None
         # Twice its threads, so that each has its next chunk waiting.
-        super().__init__(max(8, 2 * sum(self._client.nthreads().values())), listener)
+        super().__init__(max(8, 2 * sum(self._client.nthreads().values())))
+
+    @property
+    def starting(self) -> bool:
+        return False  # its workers do not tell
 
     def _describe(self, tasks: Sequence[Task]) -> list[Outcome]:
         outcomes = self._run(tasks)
         sent = {}
         for place, (task, outcome) in enumerate(zip(tasks, outcomes, strict=True)):
-            if outcome is None or (isinstance(outcome, Unreadable) and not outcome.lasting):
+            if outcome is None or (isinstance(outcome, Unreadable) and outcome.passing):
                 try:
                     sent[place] = _with_data(task)
                 except FileChangedError:
                     outcomes[place] = None
                 except OSError as error:
-                    outcomes[place] = Unreadable(error.strerror or str(error), lasting=False)
+                    outcomes[place] = Unreadable.of(error)
         if sent:
             for place, outcome in zip(sent, self._run(list(sent.values())), strict=True):
                 outcomes[place] = outcome
@@ -59,7 +68,7 @@ class Cluster(Workers):
     def _run(self, tasks: Sequence[Task]) -> list[Outcome]:
         try:
             job = pickle.dumps((self._pool.methods, tasks))  # opaque, so Dask does not search it
-            return pickle.loads(self._wait(self._client.submit(describe, job, pure=False)))
+            return pickle.loads(self._wait(self._client.submit(_on_worker, job, pure=False)))
         except LookalikeError:
             raise
         except (Exception, CancelledError) as error:
@@ -84,7 +93,16 @@ class Cluster(Workers):
         self._client.close()
 
 
+def _on_worker(job: bytes) -> bytes:
+    """From pickled methods and tasks to their pickled outcomes."""
+    methods, tasks = pickle.loads(job)
+    pool = _pools.setdefault(msgspec.msgpack.encode(methods), Pool(methods))
+    return pickle.dumps(pool.describe(tasks))
+
+
 def _with_data(task: Task) -> Task:
+    if task.data is not None:
+        return task
     if task.size > MAX_FILE_SIZE:
         raise OSError(f"the file is over the limit of {MAX_FILE_SIZE >> 30} GiB")
     with open_unchanged(task.path, task.size, task.mtime_ns) as file:

@@ -2,31 +2,85 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
 
-from indexer.report import Listener
-from indexer.workers.gpu import Gpu
-from indexer.workers.messages import Outcome, StartError, Task, Unreadable
-from indexer.workers.process import PixelBudget, WorkerLostError, WorkerProcess
+from indexer.workers.describing import Outcome, Task, Unreadable
+from indexer.workers.process import PixelBudget, StartError, WorkerLostError, WorkerProcess
 from store.records import MethodRecord
+
+
+class Workers:
+    """The workers as a build sees them: they run chunks of tasks, `size` at a time."""
+
+    chunk_files = 8
+    chunks_ahead = 12  # for each worker: enough to ride out a commit or one slow file
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool = Pool({})
+        self._threads = ThreadPoolExecutor(size)  # one waits on each process
+
+    @property
+    def methods(self) -> Mapping[str, MethodRecord]:
+        return self._pool.methods
+
+    @property
+    def starting(self) -> bool:
+        """Whether no worker has yet got the methods ready."""
+        return not self._pool.started
+
+    @property
+    def kernels_compiled(self) -> int:
+        return self._pool.kernels_compiled
+
+    def use(self, methods: Mapping[str, MethodRecord]) -> None:
+        """Set the methods that later tasks may name. Workers that have them ready are kept."""
+        if methods != self.methods:
+            self._pool.close()
+            self._pool = Pool(methods)
+
+    def submit(self, tasks: Sequence[Task]) -> Future[list[Outcome]]:
+        if tasks:
+            return self._threads.submit(self._describe, tasks)
+        nothing: Future[list[Outcome]] = Future()
+        nothing.set_result([])
+        return nothing
+
+    def keep_warm(self) -> None:
+        """Start a worker, or keep one from leaving, so that the next file need not wait for it."""
+        self._threads.submit(self._describe, [])
+
+    def _describe(self, tasks: Sequence[Task]) -> list[Outcome]:
+        return self._pool.describe(tasks)
+
+    def _interrupt(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._interrupt()
+        self._threads.shutdown()
 
 
 class Pool:
     """Lends a process to each thread that calls `describe`."""
 
-    def __init__(self, methods: Mapping[str, MethodRecord], listener: Listener) -> None:
+    def __init__(self, methods: Mapping[str, MethodRecord]) -> None:
         self.methods = methods
-        self._listener = listener
+        self.started = False
+        self.kernels_compiled = 0
         self._budget = PixelBudget()
-        self._gpu = Gpu(listener)
         self._lock = threading.Lock()
         self._all: set[WorkerProcess] = set()
         self._idle: list[WorkerProcess] = []
         self._closed = False
-        self._first_start = threading.Lock()
-        self._compiled = False
 
     def describe(self, tasks: Sequence[Task]) -> list[Outcome]:
-        """A file is blamed for a lost worker only if it loses a second one, all by itself."""
+        """A file fails for a lost worker only if it loses a second one, all by itself."""
         try:
             return self._attempt(tasks)
         except WorkerLostError:
@@ -39,7 +93,6 @@ class Pool:
             for worker in self._all:
                 worker.kill()
             idle, self._idle = self._idle, []
-        self._gpu.close()
         for worker in idle:
             self._discard(worker)
 
@@ -47,17 +100,20 @@ class Pool:
         try:
             return self._attempt([task])[0]
         except WorkerLostError as error:
-            return Unreadable(str(error))
+            return Unreadable(str(error), error.passing)
 
     def _attempt(self, tasks: Sequence[Task]) -> list[Outcome]:
         worker = self._take_idle() or self._start()
         try:
-            outcomes = worker.describe(tasks, self._budget, self._gpu)
+            outcomes = worker.describe(tasks)
         except BaseException:
             self._discard(worker)
             raise
         with self._lock:
-            self._idle.append(worker)
+            if not self._closed:
+                self._idle.append(worker)
+                return outcomes
+        self._discard(worker)
         return outcomes
 
     def _take_idle(self) -> WorkerProcess | None:
@@ -72,10 +128,11 @@ class Pool:
         with self._lock:
             if self._closed:
                 raise StartError("the build has ended")
-            worker = WorkerProcess(self.methods)
+            worker = WorkerProcess(self._budget, self._count_kernel)
             self._all.add(worker)
+            number = len(self._all)
         try:
-            self._warm_up(worker)
+            worker.warm_up(self.methods, number)
         except BaseException as error:
             self._discard(worker)
             if not isinstance(error, WorkerLostError):
@@ -83,17 +140,12 @@ class Pool:
             if attempts == 1:
                 raise StartError(f"the build cannot start, as {error}: try fewer --jobs") from None
             return self._start(attempts - 1)
+        self.started = True
         return worker
 
-    def _warm_up(self, worker: WorkerProcess) -> None:
-        worker.load()
-        with self._first_start:  # the others find its kernels in the cache
-            if not self._compiled:
-                message = f"Preparing {', '.join(self.methods)}; this is slowest the first time."
-                worker.warm_up(lambda: self._listener.inform(message))
-                self._compiled = True
-                return
-        worker.warm_up()
+    def _count_kernel(self) -> None:
+        with self._lock:
+            self.kernels_compiled += 1
 
     def _discard(self, worker: WorkerProcess) -> None:
         with self._lock:

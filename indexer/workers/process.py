@@ -1,24 +1,43 @@
-"""The parent's end of one worker process."""
+"""The parent's end of one worker process.
+
+The parent sends the methods, and the worker answers with None once it is ready, or with a
+`StartError`. Then each chunk of tasks is answered with its outcomes. Before any answer the worker
+may send the name of a kernel that it is compiling, or how many pixels it is about to hold: it then
+waits for leave, unless they are 0.
+"""
 
 import contextlib
+import multiprocessing
 import signal
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from engine.errors import LookalikeError
 from engine.imaging import MAX_PIXELS
-from indexer.workers.gpu import Gpu
-from indexer.workers.launch import launch
-from indexer.workers.messages import Encode, Outcome, Reserve, Task
+from indexer.processes import start_child
+from indexer.workers.describing import Outcome, Task
 from store.records import MethodRecord
 
 PATIENCE = 60.0  # seconds of silence after which a worker counts as hung
-_SLOW_START = 3.0
+IDLE_SECONDS = 120  # after which a worker leaves, to free its memory
+LARGE_PICTURE = 25_000_000  # pixels
+
+# What a decoder does to itself. Any other end comes from outside, as when memory runs out.
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+
+
+class StartError(LookalikeError):
+    """The methods cannot be made ready."""
 
 
 class WorkerLostError(Exception):
     """The process died or hung. The message says which, as the reason for a file's failure."""
+
+    def __init__(self, reason: str, passing: bool) -> None:
+        super().__init__(reason)
+        self.passing = passing
 
 
 class PixelBudget:
@@ -41,39 +60,29 @@ class PixelBudget:
 class WorkerProcess:
     """A process that decodes and describes files."""
 
-    def __init__(self, methods: Mapping[str, MethodRecord]) -> None:
-        self._process, self._connection = launch("indexer.workers.child")
-        self._methods = methods
+    def __init__(self, budget: PixelBudget, on_compile: Callable[[], object]) -> None:
+        self._budget, self._on_compile = budget, on_compile
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = start_child(
+                "indexer.workers",
+                str(theirs.fileno()),
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is the parent's to handle
+            )
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def load(self) -> None:
-        """Start importing the methods."""
-        self._send(self._methods)
-
-    def warm_up(self, on_slow: Callable[[], None] = lambda: None) -> None:
-        """Wait until the worker is ready, however long it compiles or downloads."""
-        self._send(None)
-        if not self._connection.poll(_SLOW_START):
-            on_slow()
-        if error := self._receive(None):
+    def warm_up(self, methods: Mapping[str, MethodRecord], number: int) -> None:
+        """Wait until the pool's `number`th worker is ready, however long it compiles."""
+        if error := self._ask((methods, number), patience=None):
             raise error
 
-    def describe(self, tasks: Sequence[Task], budget: PixelBudget, gpu: Gpu) -> list[Outcome]:
-        self._send(tasks)
-        try:
-            while isinstance(message := self._receive(PATIENCE), Reserve | Encode):
-                if isinstance(message, Encode):
-                    self._send(gpu.encode(message))
-                    continue
-                budget.hold(self, message.pixels)
-                if message.pixels:
-                    self._send(None)
-            return message
-        finally:
-            budget.hold(self, 0)
+    def describe(self, tasks: Sequence[Task]) -> list[Outcome]:
+        return self._ask(tasks, PATIENCE)
 
     def kill(self) -> None:
         """Safe from any thread. A worker holds nothing that needs saving."""
@@ -83,24 +92,31 @@ class WorkerProcess:
         self.kill()
         self._connection.close()
         # A process stuck on a dead network drive cannot even be killed.
-        with contextlib.suppress(subprocess.TimeoutExpired, ValueError):
-            self._process.communicate(timeout=5)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout=5)
 
-    def _send(self, message: object) -> None:
+    def _ask(self, request: object, patience: float | None) -> Any:
         try:
-            self._connection.send(message)
-        except OSError:
-            raise self._died() from None
-
-    def _receive(self, timeout: float | None) -> Any:
-        try:
-            if not self._connection.poll(timeout):
-                raise WorkerLostError(f"its worker was still at it after {timeout:g} seconds")
-            return self._connection.recv()
+            self._connection.send(request)
+            while self._connection.poll(patience):
+                match self._connection.recv():
+                    case str():
+                        self._on_compile()
+                    case int(pixels):
+                        self._budget.hold(self, pixels)
+                        if pixels:
+                            self._connection.send(None)
+                    case answer:
+                        return answer
         except (EOFError, OSError):
-            raise self._died() from None
+            raise _lost(self._process.wait()) from None
+        finally:
+            self._budget.hold(self, 0)
+        raise WorkerLostError(f"its worker was still at it after {patience:g} seconds", True)
 
-    def _died(self) -> WorkerLostError:
-        code = self._process.wait()
-        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return WorkerLostError(f"its worker crashed ({cause})")
+
+def _lost(status: int) -> WorkerLostError:
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if -status in _CRASHES:
+        return WorkerLostError(f"its worker crashed ({cause})", passing=False)
+    return WorkerLostError(f"its worker was ended ({cause})", passing=True)

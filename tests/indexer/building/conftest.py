@@ -11,7 +11,6 @@ import sys
 import traceback
 from concurrent.futures import Future
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -20,9 +19,11 @@ from PIL import Image
 import engine
 import indexer
 from engine.imaging import decode
+from engine.methods import recorded_method
 from engine.methods.baselines.hsv import HsvHistogram
+from indexer.building import publishing
 from indexer.workers import Workers
-from indexer.workers.describer import Describer
+from indexer.workers.describing import run_tasks
 from store.audit import audit
 from store.catalog import Catalog
 from store.records import digest_of
@@ -166,25 +167,27 @@ def archive(tmp_path):
 
 @pytest.fixture(scope="module")
 def _warm_workers():
-    with Workers(1, indexer.Listener()) as workers:
+    with Workers(1) as workers:
         yield workers
+
+
+def _build_with(workers, monkeypatch):
+    monkeypatch.setattr(
+        "indexer.building.build.choose_workers", lambda *_: contextlib.nullcontext(workers)
+    )
 
 
 @pytest.fixture
 def decoded(_warm_workers, monkeypatch):
     """The names of the files sent for decoding. Builds share one worker, to save its start-up."""
-    names = []
+    names, submit = [], _warm_workers.submit
 
-    class Borrowed:
-        size, use = 1, _warm_workers.use
+    def note_and_submit(tasks):
+        names.extend(os.fsdecode(os.path.basename(task.path)) for task in tasks)
+        return submit(tasks)
 
-        def submit(self, tasks):
-            names.extend(os.fsdecode(os.path.basename(task.path)) for task in tasks)
-            return _warm_workers.submit(tasks)
-
-    monkeypatch.setattr(
-        "indexer.building.build.choose_workers", lambda *_: contextlib.nullcontext(Borrowed())
-    )
+    monkeypatch.setattr(_warm_workers, "submit", note_and_submit)
+    _build_with(_warm_workers, monkeypatch)
     return names
 
 
@@ -192,24 +195,25 @@ def decoded(_warm_workers, monkeypatch):
 def miniature(monkeypatch):
     """A few dozen images go through all that many would: commits, generations and FAISS.
 
-    There are no worker processes, so that a build may be forked and takes the same steps each time.
+    There are no child processes, so that a build may be forked and takes the same steps each time.
     """
 
-    class InProcess:
-        size = 1
-
-        def use(self, methods):
-            self._describer = Describer(methods, Mock())
+    class InProcess(Workers):
+        chunk_files = 3
 
         def submit(self, tasks):
-            (future := Future()).set_result(self._describer.describe(tasks))
+            methods = {name: recorded_method(name, it) for name, it in self.methods.items()}
+            (future := Future()).set_result(run_tasks(tasks, methods, lambda pixels: None))
             return future
 
-    monkeypatch.setattr(
-        "indexer.building.build.choose_workers", lambda *_: contextlib.nullcontext(InProcess())
-    )
+    def publish_now(catalog, building):
+        while name := publishing._next_due(catalog, building):
+            publishing._publish_if_due(catalog.folder, name)
+
+    _build_with(InProcess(1), monkeypatch)
     monkeypatch.setattr("indexer.building.committing.COMMIT_SECONDS", 1000)
     monkeypatch.setattr("indexer.building.committing._COMMIT_CHANGES", 3)
-    monkeypatch.setattr("indexer.building.pipeline._CHUNK_FILES", 3)
-    monkeypatch.setattr("indexer.building.publishing._CHANGES", 8)
+    monkeypatch.setattr(publishing, "publish_soon", publish_now)
+    monkeypatch.setattr(publishing, "_MANY", 8)
+    monkeypatch.setattr(publishing, "_FEW", 8)
     monkeypatch.setattr("engine.shortlist.candidates._LEAST_POOL", 8)

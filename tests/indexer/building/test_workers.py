@@ -21,7 +21,7 @@ SABOTAGE = """
 
     def load_prepare(image):
         if image.width == 11:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGSEGV)
         if image.width == 12:
             time.sleep(600)
         prepare(image)
@@ -41,7 +41,7 @@ def sabotage(tmp_path, monkeypatch):
 
 
 def workers():
-    return [p for p in psutil.Process().children() if "indexer.workers.child" in p.cmdline()]
+    return [p for p in psutil.Process().children() if "indexer.workers" in p.cmdline()]
 
 
 def test_a_file_that_crashes_or_hangs_a_worker_costs_only_itself(archive, sabotage, monkeypatch):
@@ -54,7 +54,9 @@ def test_a_file_that_crashes_or_hangs_a_worker_costs_only_itself(archive, sabota
     assert report.added == 17
     crashed, hung, raised = (failure.reason for failure in report.failed)
     assert ("crashed" in crashed, "1.5 seconds" in hung, "ZeroDivision" in raised) == (True,) * 3
-    assert (archive.build().still_failed, workers()) == (3, [])
+    assert [failure.passing for failure in report.failed] == [False, True, False]
+    (archive.root / "0/009.png").unlink()
+    assert (archive.build().still_failed, workers()) == (2, [])
 
 
 def test_a_method_that_cannot_start_is_not_kept(archive, sabotage):
