@@ -50,12 +50,13 @@ class Edit(View):
     def put(self, file: File, content: Content) -> int:
         """Index a file, under its old id if its path has one, and return the id."""
         old = self.record(self.id_in(file.root, file.relative) or 0)
-        record = _record(old.id if old else self._new_id(), file, content)
-        if old is None:
-            self._unpark_fields(record)
-        elif old.digest != content.digest:
+        record = _record(old.id if old else self._new_id(), file, content, old)
+        if old and old.digest != content.digest:
             self._drop_content(old)
+        failed = self.tables.get("failures", keys.name(file.root, file.relative)) is not None
         self.place(record, file.stamp)
+        if old is None:
+            self._unpark_fields(record, failed)
         self._add_content(record.id, content)
         return record.id
 
@@ -69,7 +70,7 @@ class Edit(View):
                 self._unplace(old)
                 self._drop_content(old)
             file = File(KEYED, name, len(original), time.time_ns())
-            self.place(replace(_record(id, file, content), key=key), file.stamp)
+            self.place(replace(_record(id, file, content, old), key=key), file.stamp)
             self._added_originals[name] = original
         self._add_content(id, content)
         self.set_fields(id, fields)
@@ -94,7 +95,7 @@ class Edit(View):
     def remove(self, id: int) -> None:
         if record := self.record(id):
             if record.root != KEYED:
-                self._park_fields(record)
+                self.park_fields(record.digest, self.path(record), self.fields(id))
             self.set_fields(id, {})
             self._unplace(record)
             self._drop_content(record)
@@ -135,6 +136,12 @@ class Edit(View):
                 self.tables.put("fields", keys.number(id), _encode(fields))
             else:
                 self.tables.delete("fields", keys.number(id))
+
+    def park_fields(self, digest: bytes, path: bytes, fields: Fields) -> None:
+        """Keep the fields of a file that has gone, in case it is restored, moved or mended."""
+        if fields:
+            self.tables.put("parked", digest + keys.place(path), _encode(fields))
+            self.tables.put("parked", keys.place(path), digest)
 
     def add_failure(self, failure: Failure) -> None:
         self.tables.put("failures", keys.name(failure.root, failure.relative), _encode(failure))
@@ -195,6 +202,11 @@ class Edit(View):
         self.tables.delete("meta", keys.snapshot(slot))
         self.tables.delete_range("changes", bytes([slot]))
 
+    def log(self, method: str, ids: list[int]) -> None:
+        """Note that the published files do not reflect these images."""
+        if ids:
+            self._changed[method] += ids
+
     def publish(self, method: str, snapshot: Snapshot) -> None:
         if self._has(method):
             slot = self._slot(method)
@@ -246,7 +258,7 @@ class Edit(View):
         table = self._table("signatures", method)
         if new := self._of_image(table, id) != packed:
             self.tables.put(table, keys.number(id), packed)
-            self._changed[method].append(id)
+            self.log(method, [id])
         return new
 
     def _drop_content(self, record: Record) -> None:
@@ -260,21 +272,13 @@ class Edit(View):
             self.tables.delete(self._table("label_maps", method), id)
         for method in (*self.methods(), KEYPOINTS):
             if self.tables.delete(self._table("signatures", method), id):
-                self._changed[method].append(record.id)
+                self.log(method, [record.id])
 
-    # A file that has gone may come back: restored, moved in two steps, or mended after it failed.
-
-    def _park_fields(self, record: Record) -> None:
-        if stored := self._of_image("fields", record.id):
-            place = keys.place(self.path(record))
-            self.tables.put("parked", record.digest + place, stored)
-            self.tables.put("parked", place, record.digest)
-
-    def _unpark_fields(self, record: Record) -> None:
+    def _unpark_fields(self, record: Record, failed: bool) -> None:
+        """Give a new image the fields of its content, or of its path if that only failed."""
         if not self.tables.count("parked"):
             return
         place = keys.place(self.path(record))
-        failed = self.tables.get("failures", keys.name(record.root, record.relative))
         digest = (failed and self.tables.get("parked", place)) or record.digest
         same_place = self.tables.scan("parked", digest + place)
         same_content = self.tables.scan("parked", record.digest)
@@ -282,11 +286,11 @@ class Edit(View):
             key, stored = found
             self.tables.delete("parked", key)
             self.tables.delete("parked", key[-len(place) :])
-            fields = msgspec.msgpack.decode(stored, type=Fields)
-            self._postings.change(record.id, {}, fields)
-            self.tables.put("fields", keys.number(record.id), stored)
+            self.set_fields(record.id, msgspec.msgpack.decode(stored, type=Fields))
 
 
-def _record(id: int, file: File, content: Content) -> Record:
+def _record(id: int, file: File, content: Content, old: Record | None) -> Record:
+    root, relative, size, mtime_ns, _ = file
     facts = content.digest, content.width, content.height, content.format, content.taken
-    return Record(id, file.root, file.relative, file.size, file.mtime_ns, *facts, content.note)
+    replaced = old is not None and (old.replaced or old.digest != content.digest)
+    return Record(id, root, relative, size, mtime_ns, *facts, content.note, replaced=replaced)

@@ -15,17 +15,18 @@ import msgspec
 
 from store import keys, lock
 from store.attributes import Column
-from store.errors import LookalikeError, cause_of, damaged
+from store.errors import DamagedIndexError, LookalikeError, cause_of
 from store.pages import PageFile
 from store.tables import TABLES, Tables
 
 FORMAT = 2
+MARKER = msgspec.msgpack.encode({"format": FORMAT})
 DATA_FILE = "data.mdb"
 LOCK_FILE = "lock.mdb"
 OPTIONS: dict[str, Any] = {"max_dbs": len(TABLES), "mode": 0o666, "lib_version": 0}
 
 _READERS = 1024
-_LOCK_BYTES = 128 + 64 * _READERS
+_LOCK_BYTES = 4096 + 64 * _READERS
 _HEADROOM = 16 << 30  # the most that the map reaches beyond the file
 _DAMAGE = (
     lmdb.BadDbiError,
@@ -74,8 +75,10 @@ class Environment:
     def writing(self, patience: float) -> Iterator[Tables]:
         """A transaction for the one whose turn it is."""
         self.handle.reader_check()  # frees the places of readers that were killed
-        with lock.committing(self.folder, patience), self._transaction(write=True) as tables:
-            yield tables
+        with lock.committing(self.folder, patience):
+            lock.reclaim_semaphore(self._semaphore)
+            with self._transaction(write=True) as tables:
+                yield tables
 
     def follow(self, size: int) -> None:
         """Keep up with a fork, and with the length of the file.
@@ -92,7 +95,7 @@ class Environment:
             else:
                 self._open()
         if size < self.size:  # reading past the end of a mapped file kills the process
-            raise damaged(self.folder, f"{DATA_FILE} is cut short")
+            raise DamagedIndexError(self.folder, f"{DATA_FILE} is cut short")
         self.size = size
 
     def _begin_process(self) -> None:
@@ -103,11 +106,32 @@ class Environment:
     # Opening
 
     def _open(self) -> None:
+        if not (size := _status(self.folder).st_size):  # LMDB would take it for a new one
+            raise DamagedIndexError(self.folder, f"{DATA_FILE} is empty")
         self.writable = _may_write(self.folder)
         self._headroom = headroom()
-        self._mapped = (self.folder / DATA_FILE).stat().st_size + self._headroom
+        self._mapped = size + self._headroom
+        self._semaphore = None
+        if self.writable:
+            # The name is there only once LMDB has opened the file, and reading it while LMDB has
+            # it open would release this process's locks on it.
+            self._connect().close()
+            self._semaphore = lock.semaphore_named_in(self.folder / LOCK_FILE)
+        self.handle = self._connect()
         try:
-            self.handle = lmdb.open(
+            self._check_length()
+            with lock.opening(self.folder / DATA_FILE):
+                lock.reclaim_semaphore(self._semaphore)
+                self._open_tables()
+        except BaseException as error:
+            self.handle.close()
+            if isinstance(error, lmdb.Error | msgspec.DecodeError):
+                raise DamagedIndexError(self.folder, cause_of(error)) from None
+            raise
+
+    def _connect(self) -> lmdb.Environment:
+        try:
+            return lmdb.open(
                 str(self.folder),
                 map_size=self._mapped,
                 readonly=not self.writable,
@@ -120,33 +144,20 @@ class Environment:
             )
         except lmdb.Error as error:
             raise self._explained(error) from None
-        try:
-            self._check_length()
-            self._open_tables()
-        except BaseException as error:
-            self.handle.close()
-            if isinstance(error, lmdb.Error | msgspec.DecodeError):
-                raise damaged(self.folder, cause_of(error)) from None
-            raise
 
     def _check_length(self) -> None:
         extent = (self.handle.info()["last_pgno"] + 1) * self.handle.stat()["psize"]
         if (self.folder / DATA_FILE).stat().st_size < extent:
             with PageFile(self.folder / DATA_FILE) as file:
                 if file.is_cut_short():
-                    raise damaged(self.folder, f"{DATA_FILE} is cut short")
+                    raise DamagedIndexError(self.folder, f"{DATA_FILE} is cut short")
 
     def _open_tables(self) -> None:
         if self.writable:
             self.handle.reader_check()
         with self.handle.begin(self.handle.open_db(b"meta", create=False)) as transaction:
             stored = transaction.get(keys.FORMAT) or b""
-        self.format = msgspec.msgpack.decode(stored, type=Format).format
-        if self.format > FORMAT:
-            raise LookalikeError(
-                f"the index in {self.folder} has format {self.format}, and this Lookalike reads "
-                f"format {FORMAT}: upgrade Lookalike"
-            )
+        self.format = format_of(stored, self.folder)
         self._handles = {}
         for table in TABLES:
             if self.format == FORMAT:
@@ -157,10 +168,9 @@ class Environment:
                     self._handles[table] = self.handle.open_db(name, create=False)
 
     def _explained(self, error: lmdb.Error) -> LookalikeError:
-        if not os.access(self.folder / DATA_FILE, os.R_OK):
-            return _forbidden(self.folder)
+        check_readable(self.folder)
         if isinstance(error, _DAMAGE):
-            return damaged(self.folder, cause_of(error))
+            return DamagedIndexError(self.folder, cause_of(error))
         remedy = ": raise `ulimit -v`" if isinstance(error, lmdb.MemoryError) else ""
         return LookalikeError(f"cannot open the index in {self.folder} ({cause_of(error)}){remedy}")
 
@@ -179,7 +189,7 @@ class Environment:
                 proxy = weakref.proxy(transaction)
                 yield Tables(self.folder, proxy, self._handles, self.format == FORMAT)
         except _DAMAGE as error:
-            raise damaged(self.folder, cause_of(error)) from None
+            raise DamagedIndexError(self.folder, cause_of(error)) from None
         except (lmdb.MapFullError, lmdb.MapResizedError):
             raise LookalikeError(
                 f"the index in {self.folder} has outgrown this process's map of it: try again"
@@ -204,10 +214,20 @@ class Environment:
             self._mapped = wanted
 
 
-class Format(msgspec.Struct):
+class _Marker(msgspec.Struct):
     """What every version reads first."""
 
     format: int
+
+
+def format_of(stored: bytes, folder: Path) -> int:
+    found = msgspec.msgpack.decode(stored, type=_Marker).format
+    if found > FORMAT:
+        raise LookalikeError(
+            f"the index in {folder} has format {found}, and this Lookalike reads format {FORMAT}: "
+            "upgrade Lookalike"
+        )
+    return found
 
 
 _environments: weakref.WeakValueDictionary[tuple[int, int], Environment] = (
@@ -236,18 +256,22 @@ def environment(folder: Path) -> Environment:
             return found
 
 
+def check_readable(folder: Path) -> None:
+    """Raise unless a folder has a catalog file that this user may read."""
+    _status(folder)
+    if not os.access(folder / DATA_FILE, os.R_OK):
+        raise _forbidden(folder)
+
+
 def _status(folder: Path) -> os.stat_result:
     try:
-        status = os.stat(os.path.join(folder, DATA_FILE))
+        return os.stat(os.path.join(folder, DATA_FILE))
     except (FileNotFoundError, NotADirectoryError):
         raise LookalikeError(
             f"there is no index in {folder}: make one with `lookalike build FOLDER`"
         ) from None
     except PermissionError:
         raise _forbidden(folder) from None
-    if status.st_size == 0:  # LMDB would take it for a new one
-        raise damaged(folder, f"{DATA_FILE} is empty")
-    return status
 
 
 def _may_write(folder: Path) -> bool:
@@ -260,9 +284,8 @@ def _may_write(folder: Path) -> bool:
     if not all(os.access(path, os.W_OK) for path in needed):
         return False
     try:
-        with open(readers, "ab", buffering=0) as file:
-            while (missing := _LOCK_BYTES - os.fstat(file.fileno()).st_size) > 0:
-                file.write(bytes(missing))
+        with open(readers, "ab") as file:
+            file.write(bytes(max(0, _LOCK_BYTES - file.tell())))
     except OSError:
         return False
     return True

@@ -14,11 +14,15 @@ class IndexBusyError(LookalikeError):
 class DamagedIndexError(LookalikeError):
     """Part of the catalog is not as it was written."""
 
+    def __init__(self, folder: Path, cause: str) -> None:
+        super().__init__(folder, cause)
+        self.folder, self.cause = folder, cause
 
-def damaged(folder: Path, cause: object) -> DamagedIndexError:
-    return DamagedIndexError(
-        f"the index in {folder} is damaged ({cause}): `lookalike verify` saves all that is left"
-    )
+    def __str__(self) -> str:
+        return (
+            f"the index in {self.folder} is damaged ({self.cause}): run `lookalike verify`, "
+            "which saves all that is intact"
+        )
 
 
 def cause_of(error: Exception) -> str:

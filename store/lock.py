@@ -8,6 +8,7 @@ import contextlib
 import fcntl
 import logging
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from store.errors import IndexBusyError, LookalikeError
 from store.records import beneath
 
 WRITER_LOCK = "writer.lock"
-PUBLISH_LOCK = "publish.lock"
+_PUBLISH_LOCK = "publish.lock"
 _COMMIT_LOCK = "commit.lock"
 _QUEUE_LOCK = "queue.lock"
 
@@ -68,15 +69,20 @@ def turn(folder: Path, patience: float) -> Iterator[None]:
     whom = f"another process to finish writing to {folder}"
     with contextlib.ExitStack() as held:
         # Whoever is next holds the queue, so a busy writer cannot take two turns running.
-        with locked(folder / _QUEUE_LOCK, fcntl.LOCK_EX, whom, patience):
-            held.enter_context(locked(folder / _COMMIT_LOCK, fcntl.LOCK_EX, whom, patience))
+        with _locked(folder / _QUEUE_LOCK, fcntl.LOCK_EX, whom, patience):
+            held.enter_context(_locked(folder / _COMMIT_LOCK, fcntl.LOCK_EX, whom, patience))
         yield
+
+
+def publishing(folder: Path, patience: float) -> contextlib.AbstractContextManager[None]:
+    whom = f"another process to write the shortlist files in {folder}"
+    return _locked(folder / _PUBLISH_LOCK, fcntl.LOCK_EX, whom, patience)
 
 
 def committing(folder: Path, patience: float) -> contextlib.AbstractContextManager[None]:
     """Within a turn, wait for those who need the catalog to hold still, and keep them out."""
     whom = f"a reader that may not write to {folder}, and so holds off every change until it ends"
-    return locked(folder, fcntl.LOCK_EX, whom, patience)
+    return _locked(folder, fcntl.LOCK_EX, whom, patience)
 
 
 @contextlib.contextmanager
@@ -85,12 +91,42 @@ def holding_still(folder: Path) -> Iterator[None]:
     # Readers that overlap would starve a writer, so each gives way to it for a moment.
     with contextlib.suppress(OSError), open(folder / _COMMIT_LOCK, "rb") as file:
         _lock_within(file.fileno(), fcntl.LOCK_SH, _COURTESY)
-    with locked(folder, fcntl.LOCK_SH, f"a writer to finish its commit to {folder}", PATIENCE):
+    with _locked(folder, fcntl.LOCK_SH, f"a writer to finish its commit to {folder}", PATIENCE):
         yield
 
 
+def opening(data_file: Path) -> contextlib.AbstractContextManager[None]:
+    """While holding still, be the only one to open tables, which takes LMDB's own writer's lock."""
+    return _locked(data_file, fcntl.LOCK_EX, f"another process to open {data_file}", PATIENCE)
+
+
+def semaphore_named_in(lock_file: Path) -> bytes | None:
+    """Where LMDB's writer's lock is a POSIX semaphore, as on macOS, its name."""
+    with open(lock_file, "rb") as file:
+        found = re.search(rb"/MDBw[!-~]+", file.read(512))
+    return found[0] if found else None
+
+
+def reclaim_semaphore(name: bytes | None) -> None:
+    """Free LMDB's semaphore, which a killed writer never gives back.
+
+    Only for one who is `committing` or `opening`, and so knows that no living process holds it.
+    """
+    if name:
+        import ctypes
+
+        libc = ctypes.CDLL(None)
+        libc.sem_open.restype = ctypes.c_ssize_t
+        if (address := libc.sem_open(name, 0)) not in (0, -1):
+            semaphore = ctypes.c_void_p(address)
+            while libc.sem_trywait(semaphore) == 0:
+                pass
+            libc.sem_post(semaphore)
+            libc.sem_close(semaphore)
+
+
 @contextlib.contextmanager
-def locked(path: Path, mode: int, whom: str, patience: float) -> Iterator[None]:
+def _locked(path: Path, mode: int, whom: str, patience: float) -> Iterator[None]:
     """Lock a folder or a file. A long wait is logged, and ends in an error after `patience`."""
     descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
     try:

@@ -24,6 +24,12 @@ def name(id: int, digest: bytes, format: str) -> bytes:
     return f"{id // 1000}/{id}-{digest.hex()}.{format}".encode()
 
 
+def stored(index: Path) -> dict[bytes, int]:
+    """The name of every original that is there, and the id that it was put under."""
+    names = (os.fsencode(path.relative_to(index / FOLDER)) for path in index.glob(f"{FOLDER}/*/*"))
+    return {match[0]: int(match[1]) for match in map(_NAME.fullmatch, names) if match}
+
+
 def read(path: bytes) -> bytes | None:
     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
         return file.read()

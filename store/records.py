@@ -77,6 +77,7 @@ class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
     taken: datetime | None
     note: str = ""
     key: str | None = None  # the caller's, if the root is `KEYED`
+    replaced: bool = False  # its id once had other content
 
     @property
     def date(self) -> datetime:

@@ -1,24 +1,29 @@
 """New catalog files: an empty one, or the last format's made into this one's."""
 
 import contextlib
+import itertools
+import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import lmdb
 import msgspec
 
 from store import keys, lock
 from store.edit import Edit
-from store.environment import DATA_FILE, FORMAT, LOCK_FILE, OPTIONS, Environment, Format, headroom
+from store.environment import DATA_FILE, FORMAT, LOCK_FILE, MARKER, OPTIONS, Environment, headroom
 from store.errors import IndexBusyError
 from store.originals import sync
 from store.records import Header
 from store.tables import TABLES, Entry, Tables
 from store.view import View
 
-_COMMIT_BYTES = 16 << 20  # a transaction is held in memory
+_BATCH = 2000  # a transaction is held in memory
+
+T = TypeVar("T")
 
 
 class NewCatalog:
@@ -32,8 +37,7 @@ class NewCatalog:
         )
         with self._handle.begin(write=True) as transaction:
             self._handles = {it: self._handle.open_db(it.encode(), transaction) for it in TABLES}
-            marker = msgspec.msgpack.encode(Format(FORMAT))
-            transaction.put(keys.FORMAT, marker, db=self._handles["meta"])
+            transaction.put(keys.FORMAT, MARKER, db=self._handles["meta"])
             tables = Tables(folder, transaction, self._handles)
             tables.put("meta", keys.HEADER, msgspec.msgpack.encode(header))
 
@@ -45,16 +49,17 @@ class NewCatalog:
             yield edit
             edit.finish()
 
-    def fill(self, table: str, entries: Iterable[Entry]) -> None:
-        remaining = iter(entries)
-        size = _COMMIT_BYTES
-        while size >= _COMMIT_BYTES:
-            size = 0
+    def edits(self, items: Iterable[T]) -> Iterator[tuple[Edit, T]]:
+        """Each item with an edit to apply it in. The edits commit every so often."""
+        remaining = iter(items)
+        for first in remaining:
             with self.edit() as edit:
-                for key, value in remaining:
-                    edit.tables.put(table, key, value)
-                    if (size := size + len(key) + len(value)) >= _COMMIT_BYTES:
-                        break
+                for item in itertools.chain([first], itertools.islice(remaining, _BATCH)):
+                    yield edit, item
+
+    def fill(self, table: str, entries: Iterable[Entry]) -> None:
+        for edit, (key, value) in self.edits(entries):
+            edit.tables.put(table, key, value)
 
     def seal(self) -> None:
         """Finish the file, and put it on the disk."""
@@ -64,8 +69,9 @@ class NewCatalog:
     def install(self) -> None:
         """Take the catalog's place, while `lock.committing` keeps anyone from opening it."""
         catalog, readers = self.folder / DATA_FILE, self.folder / LOCK_FILE
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             shutil.copymode(catalog, self.path)
+            os.chown(self.path, catalog.stat().st_uid, catalog.stat().st_gid)
         readers.unlink(missing_ok=True)  # those who read the old file keep their own
         self.path.rename(catalog)
         sync(self.folder)
@@ -75,9 +81,13 @@ class NewCatalog:
         self.path.unlink(missing_ok=True)
 
 
+def new_header() -> Header:
+    return Header(FORMAT, secrets.token_hex(8))
+
+
 def create(folder: Path, patience: float) -> None:
     """Make an empty index."""
-    with contextlib.closing(NewCatalog(folder, Header(FORMAT, secrets.token_hex(8)))) as new:
+    with contextlib.closing(NewCatalog(folder, new_header())) as new:
         new.seal()
         with lock.committing(folder, patience):
             new.install()

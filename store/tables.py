@@ -10,7 +10,7 @@ from typing import Any
 import lmdb
 from xxhash import xxh3_64_digest
 
-from store.errors import damaged
+from store.errors import DamagedIndexError
 
 # A table cannot be opened while other threads read, so each method takes a ready-made slot.
 SLOTS = 12
@@ -125,7 +125,7 @@ class Tables:
     def _checked(self, table: str, key: bytes, stored: bytes) -> bytes:
         value = unseal(table, key, stored) if self.sealed else stored
         if value is None:
-            raise damaged(self.folder, f"a value in its table of {table} has the wrong checksum")
+            raise DamagedIndexError(self.folder, f"a value in {table} has the wrong checksum")
         return value
 
     def _checked_many(self, table: str, entries: list[Entry]) -> tuple[list[bytes], list[bytes]]:

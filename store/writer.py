@@ -11,7 +11,6 @@ with Writer.shared(folder).edit() as edit:
 """
 
 import contextlib
-import fcntl
 import math
 import os
 import threading
@@ -99,10 +98,8 @@ class Writer:
         folder = self.catalog.folder
         with contextlib.ExitStack() as stack:
             if not getattr(self._thread, "publishing", False):
-                whom = f"another process to write the shortlist files in {folder}"
-                file, patience = folder / lock.PUBLISH_LOCK, math.inf if wait else 0
                 with explained(folder):
-                    stack.enter_context(lock.locked(file, fcntl.LOCK_EX, whom, patience))
+                    stack.enter_context(lock.publishing(folder, math.inf if wait else 0))
                 self._thread.publishing = True
                 stack.callback(delattr, self._thread, "publishing")
             yield

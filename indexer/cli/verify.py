@@ -18,26 +18,29 @@ from indexer.cli._terminal import Terminal
 def command(deep: bool, index: Path | None, as_json: bool) -> None:
     """Check the index against itself and the photos.
 
-    Faulty FAISS files are rebuilt. The exit status is 1 if anything is left to put right.
+    A damaged catalog is salvaged, and kept beside the new one. Faulty FAISS files are rebuilt.
+    The exit status is 1 if the catalog was damaged, or anything is left to put right.
     """
     with contextlib.closing(Terminal()) as terminal:
-        verdict = indexer.verify(index, deep=deep, listener=terminal)
+        diagnosis = indexer.verify(index, deep=deep, listener=terminal)
     if as_json:
-        echo_json(verdict)
+        echo_json(diagnosis)
     else:
         findings = {
-            "Problem": verdict.problems,
-            "Repaired": verdict.repaired,
-            "Offline, so not checked": verdict.offline,
-            "Missing": verdict.missing,
-            "Changed": verdict.changed,
-            "Unreadable or corrupted": verdict.corrupted,
+            "Problem": diagnosis.problems,
+            "Repaired": diagnosis.repaired,
+            "To be read again": diagnosis.incomplete,
+            "Offline, so not checked": diagnosis.offline,
+            "Missing": diagnosis.missing,
+            "Changed": diagnosis.changed,
+            "Unreadable or corrupted": diagnosis.corrupted,
+            "Original that no key has": diagnosis.unclaimed,
         }
         for label, lines in findings.items():
             for line in lines:
                 click.echo(f"{label}: {printable(line)}")
-        if verdict.missing or verdict.changed:
+        if diagnosis.incomplete or diagnosis.missing or diagnosis.changed:
             click.echo("Run `lookalike build` to bring the index up to date.")
-        if verdict.sound:
-            click.echo(f"The index of {verdict.images:,} images is sound.")
-    sys.exit(0 if verdict.sound else 1)
+        if diagnosis.sound:
+            click.echo(f"The index of {diagnosis.images:,} images is sound.")
+    sys.exit(0 if diagnosis.sound else 1)

@@ -14,26 +14,9 @@ from hypothesis import strategies as st
 from store.audit import audit
 from store.catalog import Catalog, index_folder
 from store.errors import LookalikeError
-from store.records import Content, File, MethodRecord, Snapshot, SnapshotDetails
+from store.records import Snapshot, SnapshotDetails
 from store.writer import Writer
-
-
-def put(edit, name, data=b"x", size=(40, 30), format="jpeg", taken=None):
-    content = Content(data.ljust(16), *size, format, taken, b"thumb", {"m": (data, b"outline")})
-    return edit.put(File(1, name, len(data), 10**18), content)
-
-
-def start(writer):
-    with writer.edit() as edit:
-        edit.add_root(b"/photos")
-        edit.add_method("m", MethodRecord(1, {}))
-
-
-@pytest.fixture
-def writer(tmp_path):
-    with Writer.open(tmp_path / "index") as writer:
-        start(writer)
-        yield writer
+from tests.store.conftest import put, start
 
 
 def count(catalog):
