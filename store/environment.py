@@ -259,8 +259,10 @@ def environment(folder: Path) -> Environment:
 def check_readable(folder: Path) -> None:
     """Raise unless a folder has a catalog file that this user may read."""
     _status(folder)
-    if not os.access(folder / DATA_FILE, os.R_OK):
-        raise _forbidden(folder)
+    try:
+        open(folder / DATA_FILE, "rb").close()
+    except PermissionError:
+        raise _forbidden(folder) from None
 
 
 def _status(folder: Path) -> os.stat_result:

@@ -124,14 +124,6 @@ class Snapshot(msgspec.Struct, frozen=True):
     details: SnapshotDetails
 
 
-class BuildProgress(msgspec.Struct, frozen=True):
-    """How far a build has come through the files that need work."""
-
-    pid: int
-    done: int
-    total: int
-
-
 class Header(msgspec.Struct):
     """The index's own record."""
 
@@ -144,7 +136,6 @@ class Header(msgspec.Struct):
     roots: list[Root] = []
     methods: dict[str, MethodRecord] = {}
     slots: dict[str, int] = {}  # which tables hold each method
-    progress: BuildProgress | None = None
     revision: int = 0  # counts commits
 
 
