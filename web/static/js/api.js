@@ -13,24 +13,38 @@ export class Refusal extends Error {
 export const pictureUrl = (image, kind) => `api/images/${image.id}/${kind}?v=${image.version}`;
 
 export const get = async (path, options = {}, signal) =>
-  (await call(path, options, { signal })).json();
+  (await call(`api/${path}?${encode(options)}`, { signal })).json();
 
 /** `image` is an id or a file. */
 export function send(path, image, options = {}, signal) {
   const body = new FormData();
   // Some characters of a file's own name would not survive in a header.
   if (image instanceof Blob) body.append("image", image, "upload");
-  else body.append("image", image);
-  return call(path, options, { method: "POST", body, signal });
+  else if (image) body.append("image", image);
+  return call(`api/${path}?${encode(options)}`, { method: "POST", body, signal });
 }
 
 export const post = async (...request) => (await send(...request)).json();
 
-async function call(path, options, request) {
-  const reply = await fetch(`api/${path}?${encode(options)}`, request).catch((error) => {
+/** Ask for a change. */
+export async function write(path, fields, method = "POST") {
+  const headers = { "Content-Type": "application/json" };
+  return (await call(`api/${path}`, { method, headers, body: JSON.stringify(fields) })).json();
+}
+
+/** Rejects with the reason why a URL cannot be had, which an image or a download never tells. */
+export async function probe(url) {
+  await (await call(url)).body.cancel();
+}
+
+async function call(url, request) {
+  const reply = await fetch(url, request).catch((error) => {
     throw error.name === "AbortError"
       ? error
-      : new Refusal(0, "check that Lookalike is still running");
+      : new Refusal(
+          0,
+          "the server cannot be reached: check the connection, and that it is running",
+        );
   });
   if (reply.ok) return reply;
   if (reply.status === 401) location.reload();

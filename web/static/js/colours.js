@@ -2,7 +2,7 @@
 
 import { arrowKeysAmong, byId, html, icon, put } from "./dom.js";
 import { change, current, listed } from "./state.js";
-import { percent } from "./words.js";
+import { percent } from "./phrases.js";
 
 const MOST = 6;
 const FIRST_SHARE = 0.4;

@@ -27,23 +27,37 @@ function fill(element, attributes = {}, ...children) {
 
 /** Replace an element's children, leaving out any that are false or empty. */
 export function put(element, ...children) {
-  element.replaceChildren(...children.flat().filter(Boolean));
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return element;
 }
 
+/** The same, but leave them be if they would look no different, so that focus stays among them. */
+export function renew(element, ...children) {
+  const fresh = put(element.cloneNode(), ...children);
+  if (!fresh.isEqualNode(element)) element.replaceChildren(...fresh.childNodes);
+}
+
 /** Make a set of elements one stop for Tab, within which the arrow keys move. */
-export function arrowKeysAmong(elements) {
+export function arrowKeysAmong(elements, { sideways = true } = {}) {
+  const steps = { ArrowUp: -1, ArrowDown: 1, ...(sideways && { ArrowLeft: -1, ArrowRight: 1 }) };
   elements.forEach((element, place) => {
     element.tabIndex = place ? -1 : 0;
     element.addEventListener("keydown", (event) => {
-      const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
-      if (!step || event.altKey || event.metaKey) return;
+      if (!steps[event.key] || event.altKey || event.metaKey) return;
       event.preventDefault();
-      event.stopPropagation();
-      const next = elements.at((place + step) % elements.length);
-      element.tabIndex = -1;
+      for (const other of elements) other.tabIndex = -1;
+      const next = elements.at((place + steps[event.key]) % elements.length);
       next.tabIndex = 0;
       next.focus();
     });
   });
+}
+
+/** Follow a drag until it ends. `listeners` has one for each type of pointer event. */
+export function followDrag(element, start, listeners) {
+  const dragging = new AbortController();
+  element.setPointerCapture(start.pointerId);
+  for (const [type, listener] of Object.entries(listeners))
+    element.addEventListener(type, listener, { signal: dragging.signal });
+  element.addEventListener("lostpointercapture", () => dragging.abort(), { once: true });
 }

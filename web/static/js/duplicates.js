@@ -1,91 +1,292 @@
-// Groups of identical files and edited copies.
+// Groups of copies or of similar shots, and setting the spare ones aside.
 
-import { get } from "./api.js";
-import { html } from "./dom.js";
-import { Feed } from "./feed.js";
-import { message, paragraph, progressBar } from "./messages.js";
-import { FILTERS, pick } from "./state.js";
-import { tile } from "./tile.js";
-import { counted, dimensions, fileName, fileSize, folderOf } from "./words.js";
+import { get, write } from "./api.js";
+import { html, renew } from "./dom.js";
+import { clearFiltersButton } from "./filters.js";
+import { Grid } from "./grid.js";
+import { cards } from "./layout.js";
+import { ask, button, complain, message, paragraph, progressBar } from "./messages.js";
+import { toast, toggle } from "./messages.js";
+import { counted, differences, dimensions, fileName, fileSize, sentence } from "./phrases.js";
+import { FILTERS, change, current, isOn, listed, pick } from "./state.js";
+import { checkStatus, status } from "./status.js";
+import { badge, thumbnail } from "./tile.js";
+import { closeViewer, openViewer } from "./viewer.js";
 
-const PAGE = 30;
+const PAGE = 24; // fills its rows with one, two, three or four columns
+const CARD = { leastWidth: 620, height: 330 };
+const MEMBERS_SHOWN = 60; // the viewer steps through them all
+const ROLES = {
+  best: ["Keeper", "The one to keep"],
+  identical: ["Identical", "The same bytes as the keeper"],
+  resaved: ["Resaved", "The same picture, with nothing that the keeper lacks"],
+  edited: ["Edited", "It differs from the keeper, and is set aside only if you say so"],
+  similar: ["Similar", "Another shot, which is set aside only if you say so"],
+};
+
+const choicesOf = (state) => ({
+  ...pick(state, [...FILTERS, "similar", "prefer"]),
+  ...(state.keep && { keep: listed(state.keep).map(Number) }),
+  elsewhere: true,
+});
 
 /** `meanwhile(element)` shows the progress of a long wait. */
-export async function duplicates(state, signal, meanwhile) {
-  let first;
-  const feed = await new Feed({
-    kind: "groups",
-    async page(offset, signal) {
-      for (;;) {
+export function duplicates(state, meanwhile) {
+  let latest, removed;
+  const grid = new Grid({
+    source: {
+      size: PAGE,
+      async fetch(offset, signal) {
+        const options = { offset, limit: PAGE, ...choicesOf(state) };
+        let reply;
         // The server holds each request for a moment, which paces this loop.
-        const reply = await get(
-          "duplicates",
-          { offset, limit: PAGE, ...pick(state, FILTERS) },
-          signal,
-        );
-        if (reply.groups) {
-          first ??= reply;
-          return { items: reply.groups, ended: offset + PAGE >= reply.total };
-        }
-        if (!offset) meanwhile(waiting(reply));
-      }
+        while (!(reply = await get("duplicates", options, signal)).groups)
+          if (!latest) meanwhile(waiting(reply));
+        removed = await get("duplicates/removed", {}, signal);
+        latest = reply;
+        const items = reply.groups.map((images, place) => groupOf(images, reply.details[place]));
+        return { items, total: reply.total };
+      },
     },
-    draw: group,
-    empty: () =>
-      message("copies", "No duplicates", paragraph("No picture here is a copy of another.")),
-  }).start(signal);
-  const heading = html(
-    "div",
-    { class: "lead" },
-    html("h2", {}, `${counted(first.total, "group")} of copies`),
-    paragraph(
-      "Identical files, and copies that were resized or edited. Lookalike never deletes anything.",
-    ),
-    !first.current &&
-      paragraph("The index has changed since these were found. Come back in a while for the rest."),
-  );
-  return { element: html("div", {}, first.total > 0 && heading, feed.element), feeds: [feed] };
+    layout: cards(CARD.leastWidth, CARD.height),
+    key: ({ members }) => Math.min(...members.map(({ image }) => image.id)),
+    draw: (group) => card(group, grid),
+  });
+  const [summary, note] = [html("div", { class: "summary" }), html("div")];
+  return {
+    element: html("div", {}, grid.element, note),
+    summary,
+    grids: [grid],
+    outdated: () => !latest.current,
+    update() {
+      renew(
+        summary,
+        totals(state, () => latest, removed),
+      );
+      renew(note, !latest.total && nothingFound(state, latest));
+    },
+    async viewed(image, signal, { at }) {
+      await grid.pages.load(grid.pages.numberOf(Number(at) || 0), signal);
+      const holds = ({ members }) => members.some((each) => each.image.id === image.id);
+      const index = grid.pages.indexOf(holds);
+      return index === undefined ? { image } : compared(grid.pages.item(index), image, at);
+    },
+  };
 }
+
+function groupOf(images, { roles, spare, missing, notes, space }) {
+  const names = differences(images.map((image) => image.path || image.key));
+  const members = images.map((image, place) => ({
+    image,
+    role: roles[place],
+    spare: spare[place],
+    missing: missing[place],
+    note: notes[place],
+    ...names[place],
+  }));
+  return { members, space };
+}
+
+// What is shown
 
 const waiting = ({ stage, done, total }) =>
   message(
     "copies",
     "Looking for copies",
     progressBar(stage, done, total),
-    paragraph("A large collection takes a few minutes. You can leave this view and come back."),
+    paragraph("You can leave this view and come back."),
   );
 
-function group(images) {
-  const spare = images.slice(1).reduce((sum, image) => sum + image.size, 0);
+function totals(state, latest, removed) {
+  const { total, spares, space } = latest();
+  const similar = isOn(state.similar);
+  return [
+    html("h2", {}, total ? counted(total, "group") : "Duplicates"),
+    toggle("Copies", !similar, () => change({ similar: null, keep: null })),
+    toggle("Similar shots", similar, () => change({ similar: true, keep: null })),
+    spares > 0 &&
+      (status.server.read_only
+        ? html("span", { class: "hint" }, `${counted(spares, "spare")}, ${fileSize(space)}`)
+        : button(
+            `Set aside all ${counted(spares, "spare")} (${fileSize(space)})`,
+            () => setAllAside(latest()),
+            "small primary",
+          )),
+    removed.files > 0 &&
+      !status.server.read_only &&
+      button(`${counted(removed.files, "file")} set aside`, () => offerToRestore(removed), "small"),
+    spares > 0 &&
+      status.server.read_only &&
+      paragraph(sentence(status.server.read_only), { class: "hint" }),
+  ];
+}
+
+function nothingFound(state, { building, current: upToDate }) {
+  const kind = isOn(state.similar) ? "similar shots" : "duplicates";
+  if (building || !upToDate)
+    return message("copies", "None so far", paragraph("Pictures are still being compared."));
+  if (Object.keys(pick(state, FILTERS)).length)
+    return message("filter", `No ${kind} pass these filters`, clearFiltersButton());
+  return message("copies", `No ${kind}`, paragraph("Every picture here is one of a kind."));
+}
+
+function card(group, grid) {
+  const { members, space } = group;
+  const spares = members.filter(({ spare }) => spare);
+  const open = ({ image }) => {
+    const at = grid.pages.indexOf((each) => grid.key(each) === grid.key(group));
+    openViewer({ open: image.id, at: at || null });
+  };
   return html(
     "li",
     { class: "group" },
     html(
-      "h3",
+      "header",
       {},
-      counted(images.length, "file"),
-      html("span", {}, `${fileSize(spare)} in extra copies`),
+      html("h3", {}, counted(members.length, "file")),
+      spares.length > 0 &&
+        !status.server.read_only &&
+        button(
+          `Set aside ${counted(spares.length, "spare")} (${fileSize(space)})`,
+          () => setAside(group, spares),
+          "small",
+        ),
     ),
     html(
       "ul",
       {},
-      images.map((image) => member(image, images[0])),
+      members.slice(0, MEMBERS_SHOWN).map((each) => memberTile(group, each, () => open(each))),
     ),
   );
 }
 
-function member(image, best) {
-  const element = tile(image);
-  const verdict = image === best ? "Best" : image.version === best.version ? "Identical" : null;
-  element.append(
+function memberTile(group, member, open) {
+  const { image, role, spare, missing, note, name, folder } = member;
+  const [label, meaning] = ROLES[role];
+  const picture = Object.assign(thumbnail(image), { loading: "lazy" });
+  return html(
+    "li",
+    { "data-id": image.id },
+    html(
+      "button",
+      { class: "tile", title: `${meaning}. Click to compare.`, onclick: open },
+      picture,
+      html(
+        "span",
+        { class: "badges" },
+        badge(role, label),
+        spare && badge("spare", "Spare"),
+        missing && badge("missing", "Missing"),
+      ),
+    ),
     html(
       "p",
-      { class: "caption", title: image.path },
-      verdict && html("span", { class: `badge ${verdict.toLowerCase()}` }, verdict),
-      html("b", {}, fileName(image.path)),
+      { class: "caption", title: [image.path, note].join("\n").trim() },
+      html("b", {}, name),
+      folder && html("span", {}, `in ${folder}`),
       html("span", {}, `${dimensions(image)} · ${fileSize(image.size)}`),
-      html("span", {}, `in ${fileName(folderOf(image.path))}`),
+      note && html("span", { class: "problem" }, note),
+    ),
+    html("div", { class: "choices" }, choicesFor(group, member, "link")),
+  );
+}
+
+/** The keeper stands beside each of the others in turn. */
+function compared(group, image, at) {
+  const [keeper, ...others] = group.members;
+  const place = Math.max(
+    0,
+    others.findIndex((each) => each.image.id === image.id),
+  );
+  const step = (by) => others[place + by] && { open: others[place + by].image.id, at };
+  const caption = ({ role, name, folder, image: { size, ...rest } }) =>
+    `${ROLES[role][0]}: ${folder}/${name} · ${dimensions(rest)} · ${fileSize(size)}`;
+  return {
+    image: others[place].image,
+    beside: keeper.image,
+    captions: [keeper, others[place]].map(caption),
+    actions: choicesFor(group, others[place], "button"),
+    previous: step(-1),
+    next: step(1),
+  };
+}
+
+function choicesFor(group, member, kind) {
+  const [keeper] = group.members;
+  const choice = (label, act) =>
+    html("button", { class: kind, onclick: () => closeViewer().then(act) }, label);
+  if (member === keeper) return [];
+  const writable = !status.server.read_only;
+  return [
+    !member.missing && choice("Keep this", () => keep(group, member)),
+    writable && !member.missing && choice("Set aside", () => setAside(group, [member])),
+    writable && choice("Not a copy", () => markDistinct(group, member)),
+  ];
+}
+
+// What is done
+
+function keep({ members }, { image }) {
+  const ofOthers = (id) => !members.some((each) => String(each.image.id) === id);
+  const keepers = [...listed(current().keep).filter(ofOthers), image.id];
+  change({ keep: keepers }, { replace: true, place: "kept" });
+}
+
+/** Ask the server for a change, say what came of it, and bring the list up to date. */
+async function act(path, fields, report) {
+  toast("Working…", { lasting: true });
+  await write(`duplicates/${path}`, fields).then(report, complain);
+  await checkStatus({ changed: true });
+}
+
+function reportMoves(verb, { moved, space, skipped }, undo) {
+  const [first] = skipped;
+  const others = skipped.length > 1 ? ` and ${counted(skipped.length - 1, "other")}` : "";
+  const text = [
+    moved.length && `${verb} ${counted(moved.length, "file")} (${fileSize(space)}).`,
+    first && `${fileName(first.path)}${others} stayed: ${first.reason}.`,
+  ];
+  toast(text.filter(Boolean).join(" "), { problem: Boolean(first), undo: moved.length && undo });
+}
+
+const restore = (fields) => act("restore", fields, (moves) => reportMoves("Brought back", moves));
+
+const reportRemoval = (moves) =>
+  reportMoves("Set aside", moves, () => restore({ paths: moves.moved }));
+
+function setAside({ members: [keeper] }, some) {
+  act("remove", { keeper: keeper.image.id, ids: some.map(({ image }) => image.id) }, reportRemoval);
+}
+
+async function setAllAside({ plan, spares, space }) {
+  const agreed = await ask(
+    `Set aside ${counted(spares, "spare file")}?`,
+    "Set aside",
+    paragraph(
+      `They take ${fileSize(space)}. Each is identical to its group's keeper, or is the same ` +
+        "picture saved again. Edited copies stay.",
+    ),
+    paragraph(
+      "Nothing is deleted: they move to a hidden folder beside your pictures, and can be brought " +
+        "back until you empty it.",
     ),
   );
-  return element;
+  if (agreed) act("remove-all", { plan, ...choicesOf(current()) }, reportRemoval);
+}
+
+async function offerToRestore({ files, space, folders }) {
+  const agreed = await ask(
+    `${counted(files, "file")} set aside`,
+    "Bring all back",
+    paragraph(`To free their ${fileSize(space)}, delete what they were moved to:`),
+    folders.map((folder) => html("code", {}, folder)),
+  );
+  if (agreed) restore({});
+}
+
+function markDistinct({ members }, { image, name }) {
+  const others = members.map((each) => each.image.id).filter((id) => id !== image.id);
+  const mark = (distinct, report) => act("distinct", { id: image.id, others, distinct }, report);
+  const undo = () => mark(false, () => toast(""));
+  mark(true, () => toast(`${name} will not be grouped with those again.`, { undo }));
 }

@@ -1,154 +1,209 @@
-// Shows whatever the URL says. A view is {element, feeds}. A search's also has its `answers`, the
-// collection's `grows` during a build, and a `provisional` one is a message that may soon be untrue.
+// Shows whatever the URL says, and keeps it true as the index changes.
+//
+// A view is {element, summary, grids, update()}, with `viewed` for the viewer. A `steady` one is
+// not refreshed during a build. A view with no grids is a message, and is made again when the
+// status changes.
 
 import { browse, emptyIndex } from "./browse.js";
-import { byId, html, put } from "./dom.js";
+import { byId, put, renew } from "./dom.js";
 import { duplicates } from "./duplicates.js";
-import { showForms } from "./forms.js";
-import { acceptPictures, chooseFile } from "./intake.js";
-import { button, message, paragraph, refusal, toast } from "./messages.js";
+import { clearFiltersButton, mistakenFilters, showFilters } from "./filters.js";
+import { announce, button, message, paragraph, refusal, toast } from "./messages.js";
 import { byColour, showPanel } from "./panel.js";
-import { queryOf } from "./query.js";
-import { encode } from "./querystring.js";
-import { results } from "./results.js";
+import { mendedFeedback, queryOf } from "./query.js";
+import { results, takesFeedback } from "./results.js";
+import { chooseFile, showPicture, showWords } from "./searchbox.js";
 import { showRegions } from "./selection.js";
-import { change, current, follow } from "./state.js";
-import { followStatus, status } from "./status.js";
+import { showSettings } from "./settings.js";
+import { current, endSearch, follow, go, keyOf, link, none, viewOf } from "./state.js";
+import { followStatus, progress, status } from "./status.js";
 import { showViewer } from "./viewer.js";
-import { counted, sentence } from "./words.js";
+import { joinWords, offerWords, wordsAreOn } from "./words.js";
 
-const VIEWS_KEPT = 12;
 const SLOW_MILLISECONDS = 2500;
+const AIMING_MILLISECONDS = 1000;
 
 const content = byId("content");
-const visited = new Map(); // so that Back finds a view as it was left
-let shown = null;
+let shown = null; // the view, with its `key`, its `query`, and the `edition` of the index it shows
 let loading = null;
+let refreshing = null;
+let pointerMoved = -Infinity;
 
-async function render({ returning = false, afresh = false } = {}) {
+/** Changes whenever a view may have become untrue. */
+const edition = () =>
+  JSON.stringify([status.revision, !status.building, status.roots?.map((root) => root.online)]);
+
+const notice = (element, more) => ({ element, grids: [], ...more });
+
+function show(place) {
   const state = current();
-  const key = encode({ ...state, open: null, column: null });
-  const onlyViewerChanges = shown?.key === key && !afresh && !loading;
-  loading?.abort();
-  if (!onlyViewerChanges) {
-    const { signal } = (loading = new AbortController());
-    showForms();
-    showViewer({});
-    const view = (returning && visited.get(key)) || (await load(state, signal));
-    if (signal.aborted) return;
-    loading = null;
-    present(Object.assign(view, { key }), state);
-  }
-  showViewer(state, shown, shown.query).catch((error) => {
-    if (error.name === "AbortError") return;
-    toast(sentence(error.message), { problem: true });
-    change({}, { replace: true });
-  });
+  if (shown?.key === keyOf(state) && shown.grids.length && !loading) showViewer(state, shown);
+  else render(place);
 }
 
-async function load(state, signal) {
-  content.setAttribute("aria-busy", "true");
+async function render(place, { quietly = false } = {}) {
+  const state = current();
+  const mistaken = mistakenFilters(state);
+  if (mistaken.length) {
+    toast("A filter in that link made no sense, and is left out.");
+    return go({ ...state, ...none(mistaken) }, { replace: true });
+  }
+  loading?.abort();
+  refreshing?.abort();
+  const { signal } = (loading = new AbortController());
+  showWords(state);
+  showFilters(state);
+  showSettings(state);
+  if (!quietly) {
+    showViewer({});
+    content.ariaBusy = "true";
+  }
+  const facts = { key: keyOf(state), edition: edition() };
+  const view = await load(state, place, signal);
+  if (signal.aborted) return;
+  loading = null;
+  present({ ...view, ...facts }, state, place);
+  showViewer(current(), shown);
+}
+
+/** The old view stays until the new one is ready, so that nothing moves in between. */
+async function load(state, place, signal) {
+  let query = null;
   const meanwhile = (element) => {
     clearTimeout(timer);
-    if (signal.aborted) return;
-    leave();
-    content.removeAttribute("aria-busy");
-    put(content, element);
+    if (!signal.aborted) present(notice(element, { query }), state);
   };
   const timer = setTimeout(() => meanwhile(stillWorking(state)), SLOW_MILLISECONDS);
-  let query = null;
   try {
-    if (status.images === 0) return { ...emptyIndex(), provisional: true };
-    query = await queryOf(state);
-    signal.throwIfAborted();
-    showPanel(state, query);
-    const { images } = status;
-    return { ...(await viewOf(state, query, signal, meanwhile)), query, images };
+    if (!status.roots) throw status.refusal;
+    if (!status.images) return notice(emptyIndex());
+    query = await queryOf(state, signal);
+    if ((state.text || state.without) && !wordsAreOn())
+      return notice(await offerWords(signal), { query });
+    const view = makeView(state, query, meanwhile);
+    const anchors = view.grids.map((grid) => grid.prepare(place?.anchor, signal));
+    return { ...view, query, anchors: await Promise.all(anchors) };
   } catch (error) {
+    const mended = [400, 404].includes(error.status) && (await mendedFeedback(state));
     if (signal.aborted) return null;
-    const remedy =
-      error.status === 410
-        ? button("Choose a picture", chooseFile)
-        : button("Try again", () => render({ afresh: true }));
-    return { element: refusal(error, remedy), feeds: [], query, provisional: true };
+    if (mended) return go({ ...state, ...mended }, { replace: true, place: "kept" });
+    // The user's own requests are not made again unasked, nor are those that took too long.
+    const final = [400, 410, 422].includes(error.status);
+    return notice(refusal(error, remedies(error, state, place)), { query, final, place });
   } finally {
     clearTimeout(timer);
   }
 }
 
-function viewOf(state, query, signal, meanwhile) {
-  if (query || state.colour) return results(state, query, signal);
-  if (state.view === "duplicates") return duplicates(state, signal, meanwhile);
-  return browse(state, signal);
+function makeView(state, query, meanwhile) {
+  if (query || state.text || state.colour)
+    return { ...results(state, query), feedback: (image) => takesFeedback(state, query, image) };
+  return state.view === "duplicates" ? duplicates(state, meanwhile) : browse(state);
+}
+
+function remedies(error, state, place) {
+  const searching = state.id || state.upload || state.text || state.colour;
+  return [
+    error.status === 410
+      ? button("Choose a picture", chooseFile, "primary")
+      : button("Try again", () => render(place)),
+    error.status === 400 && state.under && clearFiltersButton(),
+    searching && button("End this search", endSearch),
+  ];
 }
 
 function stillWorking(state) {
-  const advice = state.exact
-    ? "Checking every picture takes longer in a large collection."
-    : "The server is busy, or the picture is very large.";
+  const advice = status.server.warming_up
+    ? progress({ stage: "compiling" })
+    : paragraph(
+        state.exact
+          ? "Checking every picture takes longer in a large collection."
+          : "The server is busy, or the picture is very large.",
+      );
   const cancel = history.length > 1 && button("Go back", () => history.back());
-  return message("search", "Still searching…", paragraph(advice), cancel);
+  return message("search", "Still searching…", advice, cancel);
 }
 
-function leave() {
-  if (shown?.element.isConnected) shown.scroll = scrollY;
-}
-
-function present(view, state) {
-  const hadFocus = content.contains(document.activeElement);
-  leave();
+function present(view, state, place) {
+  const hadFocus = byId("results").contains(document.activeElement);
   shown = view;
-  visited.delete(view.key);
-  if (!view.provisional) visited.set(view.key, view);
-  if (visited.size > VIEWS_KEPT) visited.delete(visited.keys().next().value);
-
   showPanel(state, view.query);
-  if (view.query) showRegions(view.answers?.[0].method ?? state.method);
-  const place = byColour(state)
-    ? "Colours"
-    : state.view === "duplicates"
-      ? "Duplicates"
-      : view.query?.name;
-  document.title = place ? `${place} · Lookalike` : "Lookalike";
-  byId("to-colours").ariaCurrent = place === "Colours" ? "page" : null;
-  byId("to-duplicates").ariaCurrent = place === "Duplicates" ? "page" : null;
-  content.removeAttribute("aria-busy");
-  put(content, view.element);
-  scrollTo(0, view.scroll ?? 0);
-  if (hadFocus) content.focus({ preventScroll: true });
-  catchUp();
+  showPicture(view.query);
+  showNavigation(state, view.query);
+  content.ariaBusy = null;
+  byId("again").hidden = true;
+  put(byId("summary"), view.summary);
+  (view.grids.length ? put : renew)(content, view.element);
+  view.update?.();
+  if (view.query && view.method) showRegions(view.method());
+
+  for (const grid of view.grids) grid.show();
+  scrollTo(0, place?.scroll ?? 0);
+  view.grids.forEach((grid, column) => grid.show(view.anchors[column]));
+  if (place?.focus) view.grids[place.focus.column]?.focus(place.focus);
+  else if (hadFocus && document.activeElement === document.body)
+    content.focus({ preventScroll: true });
+  if (view.steady) announce(byId("summary").querySelector("h2").textContent);
 }
 
-/** The collection grows in place, but results never move under the pointer. */
-function catchUp() {
-  const added = status.images - shown.images;
-  if (!(added > 0)) return;
-  if (shown.grows) shown.feeds[0].resume();
-  if (!shown.answers) return;
-  shown.news ??= shown.element.insertAdjacentElement(
-    "afterbegin",
-    html(
-      "div",
-      { class: "banner" },
-      html("p"),
-      button("Search again", () => render({ afresh: true })),
-    ),
-  );
-  shown.news.firstChild.textContent = `${counted(added, "more picture")} indexed since this search.`;
+function showNavigation(state, query) {
+  const section = byColour(state) ? "colours" : state.view;
+  for (const view of ["colours", "duplicates"]) {
+    byId(`to-${view}`).href = link(viewOf(section === view ? {} : { view }));
+    byId(`to-${view}`).ariaCurrent = section === view ? "page" : null;
+  }
+  const title = joinWords(state) || query?.name || byId(`to-${section}`)?.textContent;
+  document.title = title ? `${title} · Lookalike` : "Lookalike";
 }
 
-function onStatus(before) {
-  if (String(before.methods) !== String(status.methods)) showForms();
-  if (!shown || loading) return;
-  if (shown.provisional && (!before.images || before.error)) render({ afresh: true });
-  else catchUp();
+/** Where the view is scrolled to, and which of its items has the focus. */
+function place() {
+  if (!shown?.grids.length || loading) return shown?.place;
+  const anchor = shown.grids.map((grid) => grid.place()).find(Boolean);
+  const column = shown.grids.findIndex((grid) => grid.focused());
+  const focus = column >= 0 ? { ...shown.grids[column].focused(), column } : null;
+  return { key: shown.key, scroll: scrollY, anchor, focus };
 }
 
+function onStatus(changed) {
+  if (!shown || loading || refreshing || status.refusal?.status === 0) return;
+  if (changed) showSettings(current());
+  if (!shown.grids.length) return changed && !shown.final && render(place(), { quietly: true });
+  if (shown.edition === edition() && !shown.outdated?.()) return;
+  // A build changes the index every second, and pictures should not move from under the pointer.
+  if (status.building && shown.steady) byId("again").hidden = false;
+  else if (!status.building || performance.now() - pointerMoved > AIMING_MILLISECONDS) refresh();
+}
+
+async function refresh() {
+  const [view, state, now] = [shown, current(), edition()];
+  const { signal } = (refreshing = new AbortController());
+  try {
+    const query = await queryOf(state, signal);
+    if (!status.images || query?.key !== view.query?.key) return render(place(), { quietly: true });
+    for (const grid of view.grids) await grid.refresh(signal);
+    view.edition = now;
+    view.update();
+    byId("again").hidden = true;
+    showViewer(current(), view);
+  } catch (error) {
+    // Making the view again mends what can be mended, and explains the rest.
+    if (!signal.aborted && error.status !== 0) render(place(), { quietly: true });
+  } finally {
+    refreshing = null;
+  }
+}
+
+const showGrids = () => shown?.grids.forEach((grid) => grid.show());
+
+addEventListener("scroll", showGrids, { passive: true });
+addEventListener("resize", showGrids);
+content.addEventListener("pointermove", () => (pointerMoved = performance.now()));
+byId("again").addEventListener("click", () => refreshing || refresh());
 // A plain jump to #content would add an entry to the history.
 document.querySelector(".skip").addEventListener("click", (event) => {
   event.preventDefault();
-  content.focus();
+  (content.querySelector('.grid [tabindex="0"]') ?? content).focus();
 });
-acceptPictures();
 await followStatus(onStatus);
-follow(render);
+follow({ show, place });

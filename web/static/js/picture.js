@@ -1,28 +1,62 @@
-// Large pictures, and boxes on them.
+// Large pictures, and the marks that show where something was found in one.
 
+import { pictureUrl } from "./api.js";
 import { html, svg } from "./dom.js";
+import { nameOf } from "./phrases.js";
+
+/** An indexed picture, in the form that largePicture takes. */
+export const displayed = (image) => ({
+  name: nameOf(image),
+  width: image.width,
+  height: image.height,
+  small: pictureUrl(image, "thumbnail"),
+  large: pictureUrl(image, "preview"),
+});
 
 /** The thumbnail at once, and a sharp picture over it when that has loaded. */
-export function largePicture({ small, large, width, height, name }, onMissing = () => {}) {
-  const onerror = ({ target }) => {
-    target.remove();
-    onMissing();
-  };
-  return html(
+export const largePicture = ({ small, large, width, height, name }, onMissing) =>
+  html(
     "div",
     { class: "picture", "--ratio": width / height },
     html("img", { src: small, alt: name, draggable: "false" }),
-    large !== small && html("img", { src: large, alt: "", draggable: "false", onerror }),
+    large !== small && layer(large, onMissing),
+  );
+
+/** A sharper version, to lay over a picture. */
+export function layer(src, onMissing) {
+  const onerror = ({ target }) => {
+    target.remove();
+    onMissing?.(src);
+  };
+  return html("img", { src, alt: "", draggable: "false", onerror });
+}
+
+export const cornersOf = ([x, y, width, height]) => [
+  [x, y],
+  [x + width, y],
+  [x + width, y + height],
+  [x, y + height],
+];
+
+/** A polygon on a picture. `kind` is "chosen" by the user, "verified", or only "likely". */
+export function mark({ width, height }, corners, kind) {
+  const path = (points) => `M${points.join("L")}Z`;
+  const outside = path(cornersOf([0, 0, width, height])) + path(corners);
+  return svg(
+    "svg",
+    {
+      class: `mark ${kind}`,
+      viewBox: `0 0 ${width} ${height}`,
+      preserveAspectRatio: "xMidYMid slice",
+      "aria-hidden": "true",
+    },
+    svg("path", { class: "shade", d: outside }),
+    svg("path", { class: "frame", d: path(corners) }),
   );
 }
 
-/** An outline of where the part was found, with the rest of the picture in shade. */
-export function foundPart({ width, height, box }) {
-  const frame = (x, y, w, h) => `M${x} ${y}h${w}v${h}h${-w}z`;
-  return svg(
-    "svg",
-    { class: "found", viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" },
-    svg("path", { class: "shade", d: frame(0, 0, width, height) + frame(...box) }),
-    svg("path", { class: "frame", d: frame(...box) }),
-  );
+/** Only a verified match earns a firm outline. */
+export function whereFound(result) {
+  if (result.match) return [mark(result, result.match.corners, "verified")];
+  return result.box ? [mark(result, cornersOf(result.box), "likely")] : [];
 }

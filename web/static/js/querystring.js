@@ -3,22 +3,27 @@
 
 const STRAY = /([\udc80-\udcff])/u;
 const ESCAPED_LETTER = /%[0-7].|%[cd].%[89ab].|%e.(?:%[89ab].){2}|%f.(?:%[89ab].){3}|%../gi;
+const REPEATED = ["text", "without", "where"]; // always lists; other lists are joined by commas
 
 export function encode(values) {
   return Object.entries(values)
+    .flatMap(([name, value]) =>
+      (REPEATED.includes(name) ? (value ?? []) : [value]).map((each) => [name, each]),
+    )
     .filter(([, value]) => value != null && value !== false && String(value) !== "")
     .map(([name, value]) => `${name}=${escape(String(value))}`)
     .join("&");
 }
 
 export function decode(text) {
-  const pairs = text
-    .replace(/^\?/, "")
-    .split("&")
-    .map((pair) => pair.split(/=(.*)/));
-  return Object.fromEntries(
-    pairs.filter(([, value]) => value).map(([name, value]) => [name, unescape(value)]),
-  );
+  const values = {};
+  for (const pair of text.replace(/^\?/, "").split("&")) {
+    const [name, value] = pair.split(/=(.*)/);
+    if (!value) continue;
+    if (REPEATED.includes(name)) (values[name] ??= []).push(unescape(value));
+    else values[name] = unescape(value);
+  }
+  return values;
 }
 
 function escape(text) {

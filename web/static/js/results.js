@@ -1,108 +1,167 @@
 // The results of a search, in one column or, for two methods, in two.
 
-import { get, pictureUrl, post } from "./api.js";
-import { html, icon } from "./dom.js";
-import { Feed } from "./feed.js";
-import { clearFiltersButton } from "./forms.js";
-import { announce, message, paragraph, withCode } from "./messages.js";
-import { foundPart } from "./picture.js";
-import { FILTERS, link, pick } from "./state.js";
+import { get, post } from "./api.js";
+import { html, icon, renew } from "./dom.js";
+import { clearFiltersButton } from "./filters.js";
+import { Grid } from "./grid.js";
+import { justified } from "./layout.js";
+import { actions, button, message, paragraph, toggle } from "./messages.js";
+import { counted, methodName, percent, sentence } from "./phrases.js";
+import { FILTERS, change, isOn, pick } from "./state.js";
+import { status } from "./status.js";
 import { tile } from "./tile.js";
-import { counted, fileName, methodName, sentence } from "./words.js";
+import { openViewer, viewedIn } from "./viewer.js";
 
-const PAGE = 60;
-const OPTIONS = [...FILTERS, "metric", "exact", "fold", "max_distance"];
-const PICTURE_OPTIONS = ["part", "box", "regions", "expand", "like", "unlike"];
+const PAGE = 100;
+const OPTIONS = [...FILTERS, "text", "without", "like", "unlike", "metric", "exact", "fold"];
+const PICTURE_OPTIONS = ["part", "box", "regions", "expand"];
 
-export async function results(state, query, signal) {
-  const methods = state.versus ? [state.method, state.versus] : [state.method];
-  const columns = await Promise.all(
-    methods.map((method, place) => column(state, query, method, place, signal)),
-  );
-  const [{ feed, answer }] = columns;
-  announce(feed.items.length ? "Results are ready" : "No results");
-  const element = html(
-    "div",
-    {},
-    answer.part_of && offer(answer.part_of, state),
-    html(
+export function results(state, query) {
+  const columns = [column(state, query, 0, state.method, state.max_distance)];
+  if (state.versus) columns.push(column(state, query, 1, state.versus, state.versus_distance));
+  const [first] = columns;
+  const summary = html("div", { class: "summary" });
+  return {
+    element: html(
       "div",
-      { class: state.versus ? "columns" : null },
+      { class: state.versus && "columns" },
       columns.map((each) => each.element),
     ),
-  );
-  return {
-    element,
-    feeds: columns.map((each) => each.feed),
-    answers: columns.map((each) => each.answer),
+    summary,
+    grids: columns.map((each) => each.grid),
+    steady: true,
+    method: () => first.answer().method,
+    update() {
+      renew(summary, verdict(state, query, first));
+      for (const each of columns) each.update();
+    },
+    async viewed(image, signal, { column: place, at }) {
+      const { grid, answer } = columns[Number(place)] ?? first;
+      const hinted = Math.min(Number(at) || 0, deepest());
+      await grid.pages.load(grid.pages.numberOf(hinted), signal);
+      const index = grid.pages.indexOf(({ id }) => id === image.id);
+      return { ...(await viewedIn(grid, image, index, { column: place })), answer: answer() };
+    },
   };
 }
 
-async function column(state, query, method, place, signal) {
+const deepest = () => Number(document.body.dataset.maxResults);
+
+/** Comparing methods or metrics calls for their own order, with no verified matches on top. */
+function matchesOf(state, query) {
+  const plain = !(state.metric || state.versus || state.exact || state.method);
+  return query ? (state.matches ?? (plain ? "first" : "off")) : null;
+}
+
+function column(state, query, place, method, max_distance) {
   const options = {
     ...pick(state, [...OPTIONS, ...(query ? PICTURE_OPTIONS : ["colour"])]),
+    matches: matchesOf(state, query),
     method,
+    max_distance,
+    k: PAGE,
   };
-  const suggest = state.upload && !place && !(state.part || state.box || state.regions);
-  const deepest = Number(document.body.dataset.maxResults);
-  let first;
-  const feed = await new Feed({
-    kind: "grid",
-    async page(offset, signal) {
-      const paged = { ...options, k: PAGE, offset, suggest: Boolean(suggest) && !offset };
-      const answer = await (query
-        ? post("search", query.image, paged, signal)
-        : get("search", paged, signal));
-      first ??= answer;
-      return {
-        items: answer.results,
-        ended: answer.results.length < PAGE || offset + PAGE > deepest,
-      };
+  let latest;
+  let verified = null; // how many, once the first page has come
+  const grid = new Grid({
+    source: {
+      size: PAGE,
+      async fetch(offset, signal) {
+        const paged = { ...options, offset };
+        latest = await (query
+          ? post("search", query.image, paged, signal)
+          : get("search", paged, signal));
+        const items = latest.results.filter(({ id, copies }) => id !== query?.image || copies);
+        if (!offset) verified = items.filter(({ match }) => match).length;
+        const open = latest.results.length === PAGE && offset + PAGE < deepest();
+        return { items, open, total: offset + (open ? PAGE + 1 : items.length) };
+      },
+      needsFirstPage: true,
     },
+    layout: justified,
     draw(result) {
-      const itself = result.id === query?.image && !result.copies;
-      return itself ? null : tile(result, { feedback: Boolean(query), column: place || null });
+      const at = () => grid.pages.indexOf(({ id }) => id === result.id);
+      const open = () => openViewer({ open: result.id, at: at() || null, column: place || null });
+      return tile(result, open, { feedback: takesFeedback(state, query, result) });
     },
-    empty: () => nothingFound(state),
-  }).start(signal);
-  const element = html(
-    "div",
-    {},
-    state.versus && html("h2", { class: "column-title" }, methodName(first.method)),
-    (first.notes ?? []).map((note) =>
-      html("p", { class: "banner" }, icon("info"), html("span", {}, withCode(sentence(note)))),
-    ),
-    feed.element,
-  );
-  return { feed, element, answer: first };
+  });
+  const [above, below] = [html("div"), html("div")];
+  return {
+    grid,
+    element: html("div", {}, above, grid.element, below),
+    answer: () => latest,
+    verified: () => verified,
+    update() {
+      renew(
+        above,
+        state.versus && html("h3", { class: "column-title" }, methodName(latest.method)),
+        notes(latest).map((note) => html("div", { class: "note" }, icon("info"), paragraph(note))),
+      );
+      renew(below, !grid.pages.total && nothingFound(state, max_distance));
+    },
+  };
 }
 
-function offer(source, state) {
-  return html(
-    "div",
-    { class: "banner offer" },
-    html(
-      "div",
-      { class: "tile", "--ratio": source.width / source.height },
-      html("img", { src: pictureUrl(source, "thumbnail"), alt: "" }),
-      source.box && foundPart(source),
-    ),
-    html("p", {}, "This looks like a part of ", html("b", {}, fileName(source.path))),
-    html(
-      "a",
-      { class: "button primary", href: link({ ...state, part: true }) },
-      icon("part"),
-      "Search by part",
-    ),
+export const takesFeedback = (state, query, result) =>
+  Boolean(query || state.text) && result.id !== query?.image;
+
+function notes({ method, notes = [] }) {
+  const [described, all] = [status.coverage[method], status.images];
+  if (!status.building || !(described < all)) return notes.map(sentence);
+  const extent = `${described.toLocaleString()} of ${counted(all, "picture")}`;
+  return [`${extent} (${percent(described / all)}) are described so far, and were searched.`];
+}
+
+/** The answer to "is it in here?", or else what was sought. */
+function verdict(state, query, { verified }) {
+  const title = (text) => html("h2", {}, text);
+  const where = (state.text || state.box || state.regions || isOn(state.part)) && showWhere();
+  const matches = matchesOf(state, query);
+  if (!query) return [title(state.text ? "Best matches" : "Closest colours"), where];
+  if (matches === "off") return [title("Look-alikes"), where];
+  const found = verified();
+  const only = matches === "only";
+  return [
+    found
+      ? html("h2", { class: "verified" }, icon("check"), `Found in ${counted(found, "picture")}`)
+      : title(only ? "No match" : "No match, only look-alikes"),
+    (found > 0 || only) &&
+      toggle("Matches only", only, () => change({ matches: only ? null : "only" })),
+    !only && where,
+  ];
+}
+
+/** Tiles mark where a thing probably lies when pointed at, or all at once if this is on. */
+function showWhere() {
+  const { classList } = document.body;
+  return toggle("Show where", classList.contains("where"), ({ currentTarget }) =>
+    currentTarget.setAttribute("aria-pressed", classList.toggle("where")),
   );
 }
 
-function nothingFound(state) {
-  const filters = Object.keys(pick(state, FILTERS)).length;
-  const cause = filters
-    ? `No other picture passes your ${counted(filters, "filter").replace(/^1 /, "")}.`
-    : state.max_distance
-      ? "No other picture is within the greatest distance. Raise it under “How to compare”."
-      : "The index holds no other picture.";
-  return message("search", "Nothing found", paragraph(cause), filters > 0 && clearFiltersButton());
+/** Names every limit that is in force, since any of them may be the cause. */
+function nothingFound(state, distance) {
+  const filtered = Object.keys(pick(state, FILTERS)).length > 0;
+  const only = state.matches === "only";
+  const unchecked = only && status.keypoints < status.images;
+  const limits = [
+    only && "holds this one or a part of it",
+    distance && `is within the greatest distance of ${distance}`,
+    filtered && "passes your filters",
+  ].filter(Boolean);
+  const cause = limits.length
+    ? `No ${state.id ? "other " : ""}picture ${new Intl.ListFormat("en").format(limits)}.`
+    : "The index holds no other picture.";
+  const anyDistance = () => change({ max_distance: null, versus_distance: null });
+  return message(
+    "search",
+    only && limits.length === 1 && !unchecked ? "Not found in your collection" : "Nothing found",
+    paragraph(cause),
+    unchecked && paragraph("Some pictures cannot be checked until a build has finished."),
+    actions(
+      only && button("Show look-alikes", () => change({ matches: null })),
+      distance && button("Allow any distance", anyDistance),
+      filtered && clearFiltersButton(),
+    ),
+  );
 }

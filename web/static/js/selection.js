@@ -1,32 +1,44 @@
 // The query picture, on which you drag a box or click regions to search by part.
 
-import { arrowKeysAmong, byId, put } from "./dom.js";
+import { arrowKeysAmong, byId, followDrag, put } from "./dom.js";
 import { drawOutline } from "./outline.js";
-import { foundPart, largePicture } from "./picture.js";
+import { cornersOf, largePicture, mark } from "./picture.js";
 import { change, current, listed } from "./state.js";
-import { counted, percent } from "./words.js";
+import { counted, percent } from "./phrases.js";
 
 const LEAST_DRAG = 8; // screen pixels; anything shorter is a click
 
 let shown = {};
 
 byId("whole").addEventListener("click", () => change({ box: null, regions: null }));
+byId("select").addEventListener("click", () => setSelecting(!isSelecting()));
+
+// A finger scrolls the page, unless "Select a part" has been pressed.
+const isSelecting = () => byId("select").getAttribute("aria-pressed") === "true";
+const setSelecting = (on) => byId("select").setAttribute("aria-pressed", on);
+
+export const boxOf = (state) => {
+  const box = listed(state.box).map(Number);
+  return box.length === 4 && box.every(Number.isFinite) ? box : null;
+};
 
 export function showQuery(query, state) {
   if (shown.query?.key !== query.key) {
     shown = { query, picture: largePicture(query), paths: new Map() };
     shown.picture.addEventListener("pointerdown", drag);
+    shown.picture.addEventListener("click", () => shown.pressed && toggleRegion(shown.pressed));
+    setSelecting(false);
     put(byId("query-picture"), shown.picture);
     byId("query-name").textContent = query.name;
   }
-  showBox(state.box?.split(",").map(Number));
+  showBox(boxOf(state));
   showChosenRegions();
   byId("whole").hidden = !(state.box || state.regions);
   byId("query-hint").textContent = state.box
     ? "Searching by the box."
     : state.regions
       ? `Searching by ${counted(listed(state.regions).length, "region")}.`
-      : "Drag a box, or click regions, to search by a part.";
+      : "Drag a box, or pick regions, to search by a part.";
 }
 
 /** Regions depend on the method, which is known only once a search has answered. */
@@ -58,15 +70,14 @@ export async function showRegions(method) {
 
 function showChosenRegions() {
   const chosen = listed(current().regions).map(Number);
-  shown.overlay?.classList.toggle("chosen", chosen.length > 0);
+  shown.overlay?.classList.toggle("choosing", chosen.length > 0);
   for (const [region, path] of shown.paths)
     path.setAttribute("aria-checked", chosen.includes(region));
 }
 
 function showBox(box) {
-  shown.picture.querySelector(".found")?.remove();
-  if (box?.length === 4 && box.every(Number.isFinite))
-    shown.picture.append(foundPart({ ...shown.query, box }));
+  shown.picture.querySelector(".mark")?.remove();
+  if (box) shown.picture.append(mark(shown.query, cornersOf(box), "chosen"));
 }
 
 function toggleRegion(region) {
@@ -82,7 +93,9 @@ function toggleRegion(region) {
 }
 
 function drag(start) {
-  if (start.button !== 0 || !start.isPrimary) return;
+  shown.pressed = null;
+  const scrolls = start.pointerType === "touch" && !isSelecting();
+  if (start.button !== 0 || !start.isPrimary || scrolls) return;
   const { picture, query } = shown;
   const frame = picture.getBoundingClientRect();
   const within = (offset, extent, size) =>
@@ -92,30 +105,27 @@ function drag(start) {
     within(event.clientY - frame.top, frame.height, query.height),
   ];
   const [x0, y0] = pixel(start);
-  const dragging = new AbortController();
-  const during = (type, listener) =>
-    picture.addEventListener(type, listener, { signal: dragging.signal });
   let box = null;
 
-  picture.setPointerCapture(start.pointerId);
-  during("pointermove", (event) => {
-    if (
-      !box &&
-      Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) < LEAST_DRAG
-    )
-      return;
-    const [x, y] = pixel(event);
-    box = [Math.min(x, x0), Math.min(y, y0), Math.abs(x - x0), Math.abs(y - y0)];
-    picture.classList.add("dragging");
-    showBox(box);
-  });
-  during("pointerup", () => {
-    if (box?.[2] && box[3]) change({ box, regions: null });
-    else if (!box && start.target.dataset.region) toggleRegion(start.target.dataset.region);
-  });
-  during("lostpointercapture", () => {
-    dragging.abort();
-    picture.classList.remove("dragging");
-    showBox(current().box?.split(",").map(Number));
+  shown.pressed = start.target.dataset.region;
+  followDrag(picture, start, {
+    pointermove(event) {
+      const moved = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY);
+      if (!box && moved < LEAST_DRAG) return;
+      const [x, y] = pixel(event);
+      box = [Math.min(x, x0), Math.min(y, y0), Math.abs(x - x0), Math.abs(y - y0)];
+      shown.pressed = null;
+      picture.classList.add("dragging");
+      showBox(box);
+    },
+    pointerup() {
+      if (!(box?.[2] && box[3])) return;
+      setSelecting(false);
+      change({ box, regions: null });
+    },
+    lostpointercapture() {
+      picture.classList.remove("dragging");
+      showBox(boxOf(current()));
+    },
   });
 }

@@ -1,34 +1,65 @@
-// The URL is the page's whole state, so that every search has a link and Back works.
-// Its names are the API's, with `id` or `upload` for the query, `view`, `versus`, and
-// `open` and `column` for the viewer.
+// The URL says what the page shows, so that every search has a link. Its names are the API's, with
+// `id` or `upload` for the query, `view`, `versus` and `versus_distance`, and those of VIEWER.
+// Each entry of the history also has a place: where its view was scrolled to, and what had focus.
 
 import { decode, encode } from "./querystring.js";
 
-export const FILTERS = ["under", "after", "before", "min_side", "format"];
-export const SETTINGS = ["method", "metric", "versus", "fold", "exact", "expand"];
+export const FILTERS = ["under", "after", "before", "min_side", "format", "where"];
+const SETTINGS = ["method", "metric", "versus", "fold", "exact", "expand"];
+const VIEWER = ["open", "at", "column"];
+const PLACES_KEPT = 500;
 
-let listener;
+const places = new Map(); // by entry, and the latest of each view by its key
+let page;
+let entry;
+let visit = new AbortController();
 
 export const current = () => decode(location.search);
 
 export const pick = (state, names) =>
   Object.fromEntries(names.filter((name) => name in state).map((name) => [name, state[name]]));
 
+export const none = (names) => Object.fromEntries(names.map((name) => [name, null]));
+
 export const listed = (text) => (text ? text.split(",") : []);
+
+export const isOn = (value) => ["true", "1"].includes(value);
 
 export const link = (state) => `./${encode(state) && "?"}${encode(state)}`;
 
-/** A new search, which keeps the filters and settings. */
-export const searchFor = (query) => ({ ...query, ...pick(current(), [...FILTERS, ...SETTINGS]) });
+/** What tells one view from another. */
+export const keyOf = (state) =>
+  encode({ ...state, ...none(VIEWER) })
+    .split("&")
+    .sort()
+    .join("&");
 
-export function go(state, { replace = false, mark = null } = {}) {
-  const same = encode(state) === encode(current());
-  history[replace || same ? "replaceState" : "pushState"](mark, "", link(state));
-  listener({ returning: false });
+/** Another view, under the same filters. */
+export const viewOf = (view) => ({ ...view, ...pick(current(), FILTERS) });
+
+/** A new search, under the same filters and settings. */
+export const searchFor = (query) => ({ ...viewOf(query), ...pick(current(), SETTINGS) });
+
+/** Aborts when the user goes anywhere else. */
+export const thisVisit = () => visit.signal;
+
+/**
+ * A view opens at its start, unless `place` is "kept", for where the last view was, or "resumed",
+ * for where this one was left. `overlay` marks an entry that Back should merely close.
+ */
+export function go(state, { replace = false, place = null, overlay = false } = {}) {
+  const left = leave();
+  if (replace || encode(state) === encode(current()))
+    history.replaceState(history.state, "", link(state));
+  else history.pushState({ entry: newEntry(), overlay }, "", link(state));
+  entry = history.state.entry;
+  const kept = left && { ...left, anchor: left.anchor && { at: left.anchor.at } };
+  page.show({ kept, resumed: places.get(keyOf(state)) }[place]);
 }
 
-export const change = (changes, how) =>
-  go({ ...current(), open: null, column: null, ...changes }, how);
+export const change = (changes, how) => go({ ...current(), ...none(VIEWER), ...changes }, how);
+
+export const endSearch = () => go(viewOf({}), { place: "resumed" });
 
 /** Mark a picture "like" or "unlike", or take that mark away. */
 export function toggleFeedback(kind, id) {
@@ -36,19 +67,80 @@ export function toggleFeedback(kind, id) {
   const without = (name) => listed(state[name]).filter((other) => other !== String(id));
   const marks = { like: without("like"), unlike: without("unlike") };
   if (!listed(state[kind]).includes(String(id))) marks[kind].push(id);
-  change(marks);
+  change(marks, { place: "kept" });
 }
 
-export function follow(onChange) {
-  listener = onChange;
+/** `show(place)` draws what the URL says. `place()` gives {key, ...} once that has been drawn. */
+export function follow(listener) {
+  page = listener;
   history.scrollRestoration = "manual";
-  addEventListener("popstate", () => listener({ returning: true }));
-  document.addEventListener("click", (event) => {
-    const anchor = event.target.closest("a[href]");
-    const modified = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
-    if (!anchor || modified || anchor.pathname !== location.pathname || anchor.hash) return;
-    event.preventDefault();
-    go(decode(anchor.search));
+  withStorage((storage) => {
+    for (const [key, place] of JSON.parse(storage.places ?? "[]")) places.set(key, place);
   });
-  listener({ returning: false });
+  addEventListener("popstate", () => {
+    leave();
+    arrive();
+  });
+  addEventListener("pagehide", store);
+  document.addEventListener("visibilitychange", store); // a phone may drop a hidden page unawares
+  document.addEventListener("click", followLink);
+  ignoreSecondClicks();
+  arrive();
+}
+
+const newEntry = () => `#${Math.random()}`;
+
+function arrive() {
+  if (!history.state?.entry) history.replaceState({ entry: newEntry() }, "");
+  entry = history.state.entry;
+  page.show(places.get(entry));
+}
+
+function leave() {
+  visit.abort();
+  visit = new AbortController();
+  return remember();
+}
+
+function remember() {
+  const place = page.place();
+  for (const key of place ? [entry, place.key] : []) {
+    places.delete(key);
+    places.set(key, place);
+  }
+  return place;
+}
+
+function store() {
+  remember();
+  withStorage((storage) => (storage.places = JSON.stringify([...places].slice(-PLACES_KEPT))));
+}
+
+function withStorage(use) {
+  try {
+    use(sessionStorage);
+  } catch {
+    // A browser that blocks cookies blocks this too. Places then last until a reload.
+  }
+}
+
+function followLink(event) {
+  const anchor = event.target.closest("a[href]");
+  const modified = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+  if (!anchor || modified || anchor.pathname !== location.pathname || anchor.hash) return;
+  event.preventDefault();
+  go(decode(anchor.search));
+}
+
+/** If a click changes what is under the pointer, the rest of a double click is not meant for that. */
+function ignoreSecondClicks() {
+  const control = ({ target }) => target.closest("a, button, label, summary, .picture") ?? target;
+  let first;
+  function guard(event) {
+    if (event.detail === 1 && event.type === "mousedown") first = control(event);
+    if (event.detail < 2 || control(event) === first) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  for (const type of ["mousedown", "click"]) addEventListener(type, guard, { capture: true });
 }

@@ -1,117 +1,200 @@
-// The state of the index: a running build, offline drives and failed files.
+// The state of the index: a running build, its watcher, offline drives and failed files.
 
 import { get } from "./api.js";
-import { byId, html, icon, put } from "./dom.js";
-import { paragraph, progressBar, withCode } from "./messages.js";
-import { counted, methodName, sentence } from "./words.js";
+import { byId, html, icon, renew } from "./dom.js";
+import { paragraph, progressBar } from "./messages.js";
+import { counted, fileSize, methodName, sentence } from "./phrases.js";
 
-const FAILURES_SHOWN = 200;
-const BUSY_PAUSE = 1000;
-const IDLE_PAUSE = 4000;
+const PAUSE_MILLISECONDS = 800;
+const ROWS_SHOWN = 200;
 
-/** The last answer of /api/status, or {error} if there was none. */
+const STAGES = {
+  scanning: ({ done }) => `Looking through your folders${done ? `: ${counted(done, "file")}` : ""}`,
+  downloading: ({ done, total }) =>
+    `Downloading the model: ${fileSize(done)} of ${fileSize(total)}`,
+  preparing: () => "Preparing the model",
+  compiling: ({ done }) => `Compiling, for the first run only${done ? `: step ${done}` : ""}`,
+  indexing: ({ done, total }) => `Indexing: ${done.toLocaleString()} of ${counted(total, "file")}`,
+  publishing: () => "Finishing the index",
+};
+const ROOT_REASONS = {
+  missing: ["is not there", "Connect its drive, or run `lookalike relocate` if it has moved"],
+  unreadable: ["cannot be read", "Check its permissions"],
+  empty: ["is empty", "Connect its drive, or run `lookalike forget` if its pictures are gone"],
+  "no pictures": ["holds no pictures", "Run `lookalike forget` if they are gone for good"],
+};
+
+/**
+ * The last answer of /api/status, with that of /api/server as `server`. `refusal` says why there is
+ * no newer one.
+ */
 export let status = {};
 
-byId("show-status").addEventListener("click", () => byId("status").showModal());
-byId("status").addEventListener(
-  "click",
-  ({ target }) => target === byId("status") && target.close(),
-);
+let listener = () => {};
+let timer;
+const dismissed = new Set();
 
-/** Resolves once the status is known. After that, `onChange(before)` hears of each change. */
-export async function followStatus(onChange) {
-  const next = () =>
-    setTimeout(poll, status.building || status.images === 0 ? BUSY_PAUSE : IDLE_PAUSE);
-  async function poll() {
-    const before = status;
-    if (!document.hidden && (await refresh())) onChange(before);
-    next();
-  }
-  await refresh();
-  next();
+byId("show-status").addEventListener("click", () => {
+  byId("status").showModal();
+  show();
+});
+document.addEventListener("visibilitychange", () => checkStatus());
+
+/** Resolves once the status is known. After that, `onCheck(changed)` hears of each look at it. */
+export async function followStatus(onCheck) {
+  await checkStatus();
+  listener = onCheck;
 }
 
-async function refresh() {
-  const fresh = await get("status").catch(({ status: code, message }) => ({
-    ...(code ? {} : status), // what was known still holds while the server is away
-    error: { status: code, message },
-  }));
-  if (JSON.stringify(fresh) === JSON.stringify(status)) return false;
-  status = fresh;
-  const { roots = [], failed = [] } = status;
-  const problems = failed.length + roots.filter((root) => !root.online).length;
+export async function checkStatus({ changed = false } = {}) {
+  clearTimeout(timer);
+  if (document.hidden && status.server) return;
+  const before = JSON.stringify(status);
+  status = await fetchStatus();
+  changed ||= JSON.stringify(status) !== before;
+  if (changed) show();
+  clearTimeout(timer);
+  timer = setTimeout(checkStatus, PAUSE_MILLISECONDS);
+  listener(changed);
+}
+
+async function fetchStatus() {
+  let { server } = status;
+  try {
+    if (!server || server.warming_up || status.refusal) server = await get("server");
+    return { ...(await get("status")), server };
+  } catch ({ status: code, message }) {
+    // What was known still holds while the server is away.
+    return { ...(code === 409 ? {} : status), server, refusal: { status: code, message } };
+  }
+}
+
+export function progress(building) {
+  const text = STAGES[building.stage]?.(building) ?? sentence(building.stage);
+  return html(
+    "div",
+    { class: "progress" },
+    html("p", {}, text),
+    progressBar(text.split(":")[0], building.done, building.total),
+  );
+}
+
+/** Why a folder is offline and, if the index holds pictures of it, what to do about that. */
+export function rootProblem({ path, reason, images }) {
+  if (!reason) return null;
+  const [fact, remedy] = ROOT_REASONS[reason];
+  if (!images) return `${path} ${fact}.`;
+  return `${path} ${fact}, so its ${counted(images, "picture")} can be searched but not opened. ${remedy}.`;
+}
+
+function show() {
+  const { roots = [], failed = [], images, building, refusal, server } = status;
+  const problems = failed.length + roots.filter((root) => root.reason).length;
   Object.assign(byId("problem-count"), {
     hidden: !problems,
     textContent: problems > 99 ? "99+" : problems,
   });
-  put(
-    byId("roots"),
-    roots.map((root) => html("option", { value: root.path })),
-  );
-  put(byId("banners"), banners(status));
-  put(
-    byId("status-body"),
-    status.roots ? details(status) : html("p", {}, withCode(sentence(status.error.message))),
-  );
-  return true;
+  const busy = building ?? (server?.warming_up && { stage: "compiling" });
+  renew(byId("activity"), images > 0 && !refusal && busy && progress(busy));
+  renew(byId("warnings"), images > 0 && warnings().map(warning));
+  if (byId("status").open)
+    renew(byId("status-body"), status.roots ? details() : paragraph(sentence(refusal.message)));
 }
 
-function banners({ building, roots = [], error, images }) {
-  const banner = (kind, ...content) => html("div", { class: `banner ${kind}` }, ...content);
-  const warning = (text) => banner("warn", icon("warning"), paragraph(text));
-  const extent = building?.total
-    ? `${building.done.toLocaleString()} of ${counted(building.total, "file")}`
-    : "looking for pictures";
-  return [
-    error &&
-      images > 0 &&
-      warning("The server is not answering. Check that Lookalike is still running."),
-    building &&
-      !error &&
-      banner(
-        "building",
-        paragraph(`Indexing: ${extent}. You can search meanwhile.`),
-        progressBar("Indexing", building.done, building.total),
-      ),
-    ...roots
-      .filter((root) => !root.online && images > 0)
-      .map((root) =>
-        warning(
-          `${root.path} is offline. Its pictures can be searched, but not opened until it is back.`,
-        ),
-      ),
-  ];
+function warnings() {
+  const { refusal, watcher, building, unfinished, error, roots } = status;
+  const all = refusal
+    ? [sentence(refusal.message)]
+    : [
+        watcher?.state === "restarting" &&
+          "Watching your folders has stopped, and is starting again. Changes show once it has.",
+        !building && error && `The last build stopped: ${error}.`,
+        !building &&
+          !error &&
+          unfinished &&
+          "The last build did not finish, so pictures may be missing. Run `lookalike build`.",
+        ...roots.filter((root) => root.images).map(rootProblem),
+      ];
+  for (const text of dismissed) if (!all.includes(text)) dismissed.delete(text);
+  return all.filter((text) => text && !dismissed.has(text));
 }
 
-function details({ images, index, roots, coverage, failed, skipped }) {
+function warning(text) {
+  const onclick = () => {
+    dismissed.add(text);
+    show();
+  };
+  return html(
+    "div",
+    { class: "note warn" },
+    icon("warning"),
+    paragraph(text),
+    html(
+      "button",
+      { class: "button quiet round", "aria-label": "Dismiss", onclick },
+      icon("close"),
+    ),
+  );
+}
+
+function details() {
+  const { images, index, roots, coverage, keypoints, failed, notes, skipped, watcher } = status;
   const row = (name, note, kind) =>
-    html("li", {}, html("span", {}, name), html("small", { class: kind }, note));
-  const section = (title, rows) =>
-    rows.length > 0 && html("section", {}, html("h3", {}, title), html("ul", {}, rows));
-  const unlisted = failed.length - FAILURES_SHOWN;
+    html("li", {}, html("span", {}, name), paragraph(note, { class: `hint ${kind ?? ""}` }));
+  const section = (title, items, draw, hint) =>
+    items.length > 0 &&
+    html(
+      "section",
+      {},
+      html("h3", {}, title),
+      hint && paragraph(hint, { class: "hint" }),
+      html("ul", {}, items.slice(0, ROWS_SHOWN).map(draw)),
+      items.length > ROWS_SHOWN &&
+        paragraph("`lookalike status` lists the rest.", { class: "hint" }),
+    );
+  const share = (count) => (count === images ? "all pictures" : counted(count, "picture"));
+  const watching = !watcher
+    ? "Not watched: changes show after `lookalike build`."
+    : watcher.state === "running"
+      ? `Watched: changes show by themselves.${restarts(watcher)}`
+      : `The watcher has stopped, and is starting again.${restarts(watcher)}`;
   return [
     html("p", {}, html("b", {}, counted(images, "picture")), ` in ${index}`),
+    status.building && progress(status.building),
     section(
       "Folders",
-      roots.map((root) =>
-        row(root.path, root.online ? "online" : "offline or empty", !root.online && "problem"),
-      ),
+      roots,
+      (root) => [
+        root.reason
+          ? row(root.path, rootProblem(root).replace(root.path, "It"), "problem")
+          : row(root.path, counted(root.images, "picture")),
+        root.warnings.map((text) => row("", sentence(text), "problem")),
+      ],
+      watching,
     ),
     section(
-      "Methods",
-      Object.entries(coverage).map(([method, count]) =>
-        row(methodName(method), count === images ? "all pictures" : counted(count, "picture")),
-      ),
+      "Ways to search",
+      [
+        ["This very picture or thing (keypoints)", share(keypoints)],
+        ...Object.entries(coverage).map(([name, count]) => [methodName(name), share(count)]),
+        ...("words" in coverage ? [] : [[methodName("words"), "off: type a word to turn it on"]]),
+      ],
+      ([name, note]) => row(name, note),
     ),
-    section(
-      `${counted(failed.length, "file")} could not be read`,
-      failed.slice(0, FAILURES_SHOWN).map(({ path, reason }) => row(path, reason, "problem")),
+    section(`${counted(failed.length, "file")} could not be read`, failed, (file) =>
+      row(file.path, file.reason + (file.passing ? "; it will be tried again" : ""), "problem"),
     ),
-    unlisted > 0 &&
-      html("p", {}, withCode(`\`lookalike status\` lists the other ${unlisted.toLocaleString()}.`)),
+    section("Indexed, with a flaw", notes, ({ path, note }) => row(path, note)),
     section(
-      "Other kinds of file",
-      Object.entries(skipped).map(([extension, count]) => row(extension, counted(count, "file"))),
+      "Files that were passed over",
+      Object.entries(skipped),
+      ([extension, count]) =>
+        row(extension.startsWith(".") ? extension : "No extension", counted(count, "file")),
+      "These are not pictures, or not of a kind that this installation reads. " +
+        "A camera's RAW files need `pip install rawpy`, and then a build.",
     ),
   ];
 }
+
+const restarts = (watcher) =>
+  watcher.restarts ? ` It has been restarted ${counted(watcher.restarts, "time")}.` : "";

@@ -1,30 +1,64 @@
-// Facts in plain words.
+// Words: how they are typed, and how the method that knows them is turned on.
 
-const METHODS = {
-  appearance: "Colour and texture",
-  semantic: "What it shows",
-  watershed: "Fine detail",
-  sieve: "Patches of colour",
-};
+import { get, write } from "./api.js";
+import { html } from "./dom.js";
+import { button, complain, message, paragraph } from "./messages.js";
+import { fileSize, sentence } from "./phrases.js";
+import { checkStatus, progress, status } from "./status.js";
 
-export const methodName = (method) => (METHODS[method] ? `${METHODS[method]} (${method})` : method);
+// After an optional minus, a quoted phrase, or else all up to a comma or the next minus.
+const TERM =
+  /(-|without\s+)?(?:["“]([^"”]*)["”]|([^,，、\s].*?)(?=[,，、]|\s+-\S|\s+without\s|$))/giu;
 
-export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1).toWellFormed();
+/** "dog, red ball -cat" seeks a dog and a red ball, without a cat; so does "… without a cat". */
+export function splitWords(typed) {
+  const words = { text: [], without: [] };
+  for (const [, minus, quoted, plain] of typed.matchAll(TERM)) {
+    const term = (quoted ?? plain).trim();
+    if (term) words[minus ? "without" : "text"].push(term);
+  }
+  return words;
+}
 
-export const folderOf = (path) => path.slice(0, path.lastIndexOf("/")) || "/";
+export function joinWords({ text = [], without = [] }) {
+  const quote = (term) => (splitWords(term).text[0] === term ? term : `"${term}"`);
+  return [...text.map(quote), ...without.map((term) => `-${quote(term)}`)].join(", ");
+}
 
-export const counted = (number, noun) =>
-  `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+let asked = false;
 
-export const dimensions = (image) => `${image.width} × ${image.height}`;
+export const wordsAreOn = () => status.coverage.words > 0;
 
-export const percent = (share) => `${share > 0 && share < 0.005 ? "<1" : Math.round(share * 100)}%`;
-
-export const day = (date) => new Date(date).toLocaleDateString(undefined, { dateStyle: "medium" });
-
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
-
-export function fileSize(bytes) {
-  const power = Math.min(3, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
-  return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["bytes", "kB", "MB", "GB"][power]}`;
+/** What stands in for the results of a search by words, until some picture is described. */
+export async function offerWords(signal) {
+  const { building, error } = status;
+  const underWay = ["downloading", "preparing"].includes(building?.stage);
+  if (building && (underWay || "words" in status.coverage)) asked = true;
+  else if (error) asked = false;
+  if (asked)
+    return message(
+      "words",
+      "Turning on search by words",
+      progress(building ?? { stage: "preparing" }),
+      paragraph("Your results appear here as soon as the first pictures are described."),
+    );
+  const [{ download_size: size }] = (await get("methods", { name: "words" }, signal)).methods;
+  async function turnOn({ target }) {
+    target.disabled = true;
+    await write("methods", { name: "words" }).then(() => (asked = true), complain);
+    await checkStatus({ changed: true });
+  }
+  const label = `${error ? "Try again" : "Turn it on"}${size ? ` (${fileSize(size)} download)` : ""}`;
+  return message(
+    "words",
+    "Search by words is off",
+    paragraph(
+      "It needs a model that is downloaded once, and one more pass over your pictures. " +
+        "They never leave the computer that Lookalike runs on.",
+    ),
+    error && paragraph(sentence(error), { class: "problem", role: "alert" }),
+    status.server.read_only
+      ? html("code", {}, "lookalike build --method words")
+      : button(label, turnOn, "primary"),
+  );
 }

@@ -2,20 +2,24 @@
 
 import { arrowKeysAmong, html } from "./dom.js";
 import { drawOutline } from "./outline.js";
-import { percent } from "./words.js";
+import { percent, sum } from "./phrases.js";
 
 const GOLDEN_ANGLE = 137.508; // keeps any number of hues apart
 const HINT = "Matching regions share a colour. Point at one.";
+const WORST = "The pair of regions that match worst. It alone sets the Hausdorff distance.";
 
 /** Draws over both pictures, and returns a bar that has a segment for each region of the query. */
-export function showMatches({ pairs, query_outline, result_outline }, queryPicture, resultPicture) {
+export function showPairs(explanation, metric, queryPicture, resultPicture) {
+  const { pairs, query_outline, result_outline } = explanation;
   const sides = { query: drawOutline(query_outline), result: drawOutline(result_outline) };
-  const sum = (some, field) => some.reduce((total, pair) => total + pair[field], 0);
+  const total = (some, field) => sum(some.map((pair) => pair[field]));
   const involving = (side, region) => pairs.filter((pair) => pair[side] === region);
   // Pairs come in order of falling flow, so a region's first pair is its strongest.
   const matched = [...new Set(pairs.map((pair) => pair.query))];
   const colour = (region) => `oklch(0.72 0.19 ${30 + matched.indexOf(region) * GOLDEN_ANGLE})`;
-  const caption = html("p", {}, HINT);
+  const worstOnly = metric === "hausdorff";
+  const hint = worstOnly ? WORST : HINT;
+  const caption = html("p", {}, hint);
 
   function light(lit) {
     for (const [side, { element, paths }] of Object.entries(sides)) {
@@ -32,22 +36,22 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
         "lit",
         lit.some((pair) => pair.query === region),
       );
-    caption.textContent = lit.length ? account(lit) : HINT;
+    caption.textContent = lit.length ? account(lit) : hint;
   }
 
   function account(lit) {
-    const distance = sum(pairs, "share");
+    if (worstOnly) return WORST;
+    const distance = total(pairs, "share");
     const cost = distance
-      ? `${percent(sum(lit, "share") / distance)} of the distance`
+      ? `${percent(total(lit, "share") / distance)} of the distance`
       : "no distance at all";
-    return `${percent(sum(lit, "flow") / sum(pairs, "flow"))} of the match, and ${cost}.`;
+    return `${percent(total(lit, "flow") / total(pairs, "flow"))} of the match, and ${cost}.`;
   }
 
   function lightsUp(element, lit) {
-    for (const type of ["pointerenter", "focus"]) element.addEventListener(type, () => light(lit));
+    element.addEventListener("pointerenter", () => light(lit));
     // A finger leaves as soon as it lifts.
-    for (const type of ["pointerleave", "blur"])
-      element.addEventListener(type, (event) => event.pointerType === "touch" || light([]));
+    element.addEventListener("pointerleave", (event) => event.pointerType === "touch" || light([]));
     return element;
   }
 
@@ -56,14 +60,16 @@ export function showMatches({ pairs, query_outline, result_outline }, queryPictu
       const lit = involving("query", region);
       const attributes = {
         role: "img",
-        "aria-label": `Match ${place + 1}. ${account(lit)}`,
+        "aria-label": `Pair ${place + 1}. ${account(lit)}`,
         "--colour": colour(region),
-        "--flow": sum(lit, "flow") * 100,
+        "--flow": total(lit, "flow") * 100,
+        onfocus: () => light(lit),
+        onblur: () => light([]),
       };
       return [region, lightsUp(html("span", attributes), lit)];
     }),
   );
-  arrowKeysAmong([...segments.values()]);
+  arrowKeysAmong([...segments.values()], { sideways: false }); // those change the picture
 
   for (const [side, { element, paths }] of Object.entries(sides)) {
     element.setAttribute("aria-hidden", "true");
