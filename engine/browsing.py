@@ -12,7 +12,7 @@ from engine.errors import BadRequestError
 from engine.filters import Filters, select
 from engine.images import Image, get_record, image_of
 from engine.search.request import MAX_RESULTS
-from store.records import wall_seconds
+from store.records import beneath, wall_seconds
 from store.view import View
 
 
@@ -90,20 +90,19 @@ def _dated(view: View, filters: Filters) -> tuple[Ids, Ids]:
     """The sorted ids that pass the filters, and their dates in seconds."""
     ids = select(view, filters)
     ids = view.select() if ids is None else ids
-    return ids, view.columns()["date"][ids]
+    return ids, view.column("date")[ids]
 
 
 def _folder_counts(view: View) -> collections.Counter[str]:
     """How many pictures lie in or under each folder, from the roots down."""
-    ids = view.select()
-    _, firsts, sizes = np.unique(view.columns()["folder"][ids], True, return_counts=True)
-    roots = {root.id: os.fsdecode(root.path) for root in view.roots()}
+    roots = [root.path for root in view.roots()]
+    # Only the outermost roots end the climb, since one root may lie in another.
+    tops = {os.fsdecode(it) for it in roots if not any(beneath(other, it) for other in roots)}
     counts: collections.Counter[str] = collections.Counter()
-    for first, size in zip(ids[firsts].tolist(), sizes.tolist(), strict=True):
-        record = get_record(view, first)
-        if path := roots.get(record.root):
-            counts[path] += size
-            for part in os.fsdecode(record.relative).split("/")[:-1]:
-                path = os.path.join(path, part)
-                counts[path] += size
+    for folder, count in view.folders().items():
+        path = os.fsdecode(folder)
+        counts[path] += count
+        while path not in tops:
+            path = os.path.dirname(path)
+            counts[path] += count
     return counts

@@ -46,21 +46,21 @@ class Folders(Struct):
 
 
 @blueprint.get("/timeline")
-@operation(Run, Filters, gives=Timeline)
+@operation(Run, Filters, gives=Timeline, quick=True)
 def timeline(**given: Any) -> Timeline:
     """List any part of the collection, the newest first."""
     return collection().timeline(**given)
 
 
 @blueprint.get("/months")
-@operation(Filters, gives=Months)
+@operation(Filters, gives=Months, quick=True)
 def months(**filters: Any) -> Months:
     """Count the pictures of each month."""
     return Months(collection().months(**filters))
 
 
 @blueprint.get("/folders")
-@operation(FolderName, gives=Folders)
+@operation(FolderName, gives=Folders, quick=True)
 def folders(**given: Any) -> Folders:
     """Find folders by name, for the `under` filter."""
     return Folders(collection().folders(**given))

@@ -1,5 +1,6 @@
-"""Real Chromium. Any error in a page's console fails the test that caused it."""
+"""Real browsers, one at a time. Any error in a page's console fails the test that caused it."""
 
+import os
 import shutil
 
 import pytest
@@ -8,11 +9,34 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)
 
+# Playwright keeps Chromium off the network by itself, but not all of Firefox.
+QUIET_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.captive-portal-service.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+    "dom.push.connection.enabled": False,
+    "browser.region.network.url": "",
+}
+
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
+    """Chromium, unless a test is parametrised with "firefox"."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        if getattr(request, "param", "chromium") == "chromium":
+            yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        elif firefox := shutil.which("firefox-esr") or shutil.which("firefox"):
+            # This channel drives an ordinary Firefox, through WebDriver BiDi.
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=firefox,
+                firefox_user_prefs=QUIET_FIREFOX,
+                env=os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},
+            )
+        else:
+            pytest.skip("Firefox is not installed")
 
 
 @pytest.fixture

@@ -191,7 +191,7 @@ function details() {
       ([extension, count]) =>
         row(extension.startsWith(".") ? extension : "No extension", counted(count, "file")),
       "These are not pictures, or not of a kind that this installation reads. " +
-        "A camera's RAW files need `pip install rawpy`, and then a build.",
+        "A camera's RAW files need the `lookalike[raw]` extra.",
     ),
   ];
 }
