@@ -1,42 +1,30 @@
-"""Real browsers, one at a time. Any error in a page's console fails the test that caused it."""
+"""Real Chromium. Any error in a page's console fails the test that caused it."""
 
-import os
 import shutil
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=30_000)
+from benchmarks.page import dated_index
+from benchmarks.servers import gunicorn
 
-# Playwright keeps Chromium off the network by itself, but not all of Firefox.
-QUIET_FIREFOX = {
-    "network.dns.disabled": True,
-    "network.captive-portal-service.enabled": False,
-    "services.settings.server": "data:,#remote-settings-dummy/v1",
-    "toolkit.telemetry.enabled": False,
-    "toolkit.telemetry.unified": False,
-    "dom.push.connection.enabled": False,
-    "browser.region.network.url": "",
-}
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser(request):
-    """Chromium, unless a test is parametrised with "firefox"."""
+def browser():
     with sync_playwright() as playwright:
-        if getattr(request, "param", "chromium") == "chromium":
-            yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        elif firefox := shutil.which("firefox-esr") or shutil.which("firefox"):
-            # This channel drives an ordinary Firefox, through WebDriver BiDi.
-            yield playwright.firefox.launch(
-                channel="moz-firefox",
-                executable_path=firefox,
-                firefox_user_prefs=QUIET_FIREFOX,
-                env=os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},
-            )
-        else:
-            pytest.skip("Firefox is not installed")
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture(scope="session")
+def large(tmp_path_factory):
+    """A server of 20,000 pictures that can be browsed but not searched, and its index."""
+    index = tmp_path_factory.mktemp("large")
+    dated_index(index, 20_000, side=8)
+    with gunicorn(index, "--threads=8", "--timeout=300") as running:
+        yield running.url, index
 
 
 @pytest.fixture
