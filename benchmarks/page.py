@@ -99,7 +99,7 @@ def scrolling(page: Page, work: Path, count: int, tiles: int) -> None:
 def following(page: Page, work: Path, repeats: int = 4) -> None:
     (photos := work / "photos").mkdir()
     Image.fromarray(data.coffee()).save(photos / "coffee.jpg")
-    command = ["-m", "indexer", "serve", photos, "--index", work / "small", "--port=0", "--jobs=1"]
+    command = ["-m", "indexer", "serve", photos, "--index", work / "small", "--port=0"]
     server = subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True)
     times: dict[str, list[float]] = {"new": [], "renamed": [], "deleted": []}
     try:

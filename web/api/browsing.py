@@ -7,7 +7,7 @@ from flask import Blueprint
 from msgspec import Meta, Struct
 
 from engine.browsing import Folder, Month, Timeline
-from engine.search.request import Filters
+from engine.filters import Filters
 from web.api.operation import operation
 from web.library import collection
 from web.limits import MAX_PAGE

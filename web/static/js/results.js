@@ -17,7 +17,7 @@ const OPTIONS = [...FILTERS, "text", "without", "like", "unlike", "metric", "exa
 const PICTURE_OPTIONS = ["part", "box", "regions", "expand"];
 
 export function results(state, query) {
-  const columns = [column(state, query, 0, state.method, state.max_distance)];
+  const columns = [column(state, query, 0, state.regions_of ?? state.method, state.max_distance)];
   if (state.versus) columns.push(column(state, query, 1, state.versus, state.versus_distance));
   const [first] = columns;
   const summary = html("div", { class: "summary" });
@@ -124,7 +124,9 @@ function verdict(state, query, { verified }) {
   return [
     found
       ? html("h2", { class: "verified" }, icon("check"), `Found in ${counted(found, "picture")}`)
-      : title(only ? "No match" : "No match, only look-alikes"),
+      : only
+        ? title("No match")
+        : [title("Look-alikes"), html("span", { class: "hint" }, "No exact match")],
     (found > 0 || only) &&
       toggle("Matches only", only, () => change({ matches: only ? null : "only" })),
     !only && where,

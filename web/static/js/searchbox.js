@@ -4,10 +4,10 @@ import { byId, html, icon, put } from "./dom.js";
 import { toast } from "./messages.js";
 import { sentence } from "./phrases.js";
 import { upload } from "./query.js";
-import { change, current, endSearch, go, none, searchFor, thisVisit } from "./state.js";
+import { REGIONS, change, current, endSearch, go, none, searchFor, thisVisit } from "./state.js";
 import { joinWords, splitWords } from "./words.js";
 
-const PICTURE = ["id", "upload", "box", "regions", "part", "expand", "matches"];
+const PICTURE = ["id", "upload", "box", ...REGIONS, "part", "expand", "matches"];
 
 const field = byId("words");
 let shownWords = "";
@@ -42,7 +42,7 @@ function searchByWords() {
   if (matchMedia("(hover: none)").matches) field.blur(); // puts the keyboard away
   const beside = state.id || state.upload || state.colour;
   // Only `words` knows text, and distances have a scale of their own in each search.
-  const fresh = { ...words, ...none(["method", "versus", "max_distance", "regions", "view"]) };
+  const fresh = { ...words, ...none(["method", "versus", "max_distance", ...REGIONS, "view"]) };
   if (beside) change(fresh);
   else if (words.text.length) go({ ...searchFor({}), ...fresh });
   else if (words.without.length) toast("Say what to look for too, as in “beach, -people”.");

@@ -3,14 +3,14 @@
 import { arrowKeysAmong, byId, followDrag, put } from "./dom.js";
 import { drawOutline } from "./outline.js";
 import { cornersOf, largePicture, mark } from "./picture.js";
-import { change, current, listed } from "./state.js";
+import { REGIONS, change, current, listed, none } from "./state.js";
 import { counted, percent } from "./phrases.js";
 
 const LEAST_DRAG = 8; // screen pixels; anything shorter is a click
 
 let shown = {};
 
-byId("whole").addEventListener("click", () => change({ box: null, regions: null }));
+byId("whole").addEventListener("click", () => change(none(["box", ...REGIONS])));
 byId("select").addEventListener("click", () => setSelecting(!isSelecting()));
 
 // A finger scrolls the page, unless "Select a part" has been pressed.
@@ -88,7 +88,7 @@ function toggleRegion(region) {
     regions: [...chosen],
     box: null,
     versus: null,
-    ...(chosen.size && { method: shown.method }),
+    regions_of: chosen.size ? shown.method : null,
   });
 }
 
@@ -121,7 +121,7 @@ function drag(start) {
     pointerup() {
       if (!(box?.[2] && box[3])) return;
       setSelecting(false);
-      change({ box, regions: null });
+      change({ box, ...none(REGIONS) });
     },
     lostpointercapture() {
       picture.classList.remove("dragging");

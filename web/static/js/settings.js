@@ -2,13 +2,13 @@
 
 import { byId, html, renew } from "./dom.js";
 import { methodName } from "./phrases.js";
-import { change, isOn, none } from "./state.js";
+import { REGIONS, change, isOn, none } from "./state.js";
 import { status } from "./status.js";
 
 // Region numbers mean nothing to another method, and each method and metric has its own scale.
 const OUTDATES = {
-  method: ["regions", "max_distance"],
-  versus: ["regions", "versus_distance"],
+  method: [...REGIONS, "max_distance"],
+  versus: [...REGIONS, "versus_distance"],
   metric: ["max_distance", "versus_distance"],
 };
 

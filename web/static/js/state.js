@@ -1,11 +1,12 @@
 // The URL says what the page shows, so that every search has a link. Its names are the API's, with
-// `id` or `upload` for the query, `view`, `versus` and `versus_distance`, and those of VIEWER.
+// `id` or `upload` for the query, `view`, `versus`, `versus_distance`, `regions_of` and VIEWER's.
 // Each entry of the history also has a place: where its view was scrolled to, and what had focus.
 
 import { decode, encode } from "./querystring.js";
 
 export const FILTERS = ["under", "after", "before", "min_side", "format", "where"];
 const SETTINGS = ["method", "metric", "versus", "fold", "exact", "expand"];
+export const REGIONS = ["regions", "regions_of"];
 const VIEWER = ["open", "at", "column"];
 const PLACES_KEPT = 500;
 

@@ -12,7 +12,7 @@ const STAGES = {
   scanning: ({ done }) => `Looking through your folders${done ? `: ${counted(done, "file")}` : ""}`,
   downloading: ({ done, total }) =>
     `Downloading the model: ${fileSize(done)} of ${fileSize(total)}`,
-  preparing: () => "Preparing the model",
+  preparing: () => "Getting ready",
   compiling: ({ done }) => `Compiling, for the first run only${done ? `: step ${done}` : ""}`,
   indexing: ({ done, total }) => `Indexing: ${done.toLocaleString()} of ${counted(total, "file")}`,
   publishing: () => "Finishing the index",
