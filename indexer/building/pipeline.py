@@ -167,16 +167,19 @@ class Pipeline:
         record, task = item.known, item.task
         assert isinstance(record, Record)
         assert task
+        if edit.record(record.id) != record:
+            return  # replaced or deleted meanwhile
         if isinstance(outcome, Unreadable):
-            if edit.record(record.id) == record:
-                self._fail(edit, item.file, outcome)
-            return
-        if task.path:
+            self._fail(edit, item.file, outcome)
+        elif not task.path:
+            edit.put_keypoints(record.id, outcome.keypoints or b"")
+            self._report.updated += 1
+        elif edit.extend(record.id, outcome):
             edit.drop_failure(record.root, record.relative)
-            self._report.unchanged = max(0, self._report.unchanged - (record.root != KEYED))
-        else:  # all but the keypoints are the thumbnail's own
-            outcome = outcome._replace(digest=record.digest, fingerprint=b"")
-        self._report.updated += edit.extend(record.id, outcome)
+            self._report.updated += 1
+            if record.root != KEYED:
+                edit.put(item.file, outcome)  # an earlier version may have misread its date or size
+                self._report.unchanged = max(0, self._report.unchanged - 1)
 
     def _fail(self, edit: Edit, file: File, why: Unreadable) -> None:
         edit.add_failure(Failure(file.root, file.relative, file.stamp, *why))

@@ -7,10 +7,11 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from engine.imaging import readable_extensions
 from store.records import Root, beneath
+from store.view import AnyPath
 
 # What NAS boxes and desktops leave among photos, besides hidden files.
 _LITTER = {
@@ -110,6 +111,12 @@ class Scan:
             with contextlib.suppress(OSError):
                 status = os.stat(path)
                 self._fences.add((status.st_dev, status.st_ino))
+
+    @classmethod
+    def of_folder(cls, folder: AnyPath, index: AnyPath) -> Self:
+        """A walk of any folder, indexed or not, for the pictures that `build` would read."""
+        root = Root(0, os.path.realpath(os.fsencode(folder)))
+        return cls(Scope(root), [root], os.fsencode(index))
 
     def __iter__(self) -> Iterator[tuple[bytes, os.stat_result]]:
         folders: list[tuple[bytes, int | None]] = [(self._scope.top, None)]

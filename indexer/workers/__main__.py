@@ -14,12 +14,14 @@ from PIL import AvifImagePlugin
 
 from engine.arrays import Pixels, keep_freed_memory
 from engine.errors import LookalikeError
+from engine.imaging import LARGE_PICTURE
 from engine.keypoints import detect
 from engine.methods import recorded_method
 from engine.methods.base import Method
+from engine.runtime import jit
 from indexer.processes import end_with_parent
 from indexer.workers.describing import run_tasks
-from indexer.workers.process import IDLE_SECONDS, LARGE_PICTURE, StartError
+from indexer.workers.process import IDLE_SECONDS, StartError
 
 
 def main(parent: Connection) -> None:
@@ -41,6 +43,7 @@ def main(parent: Connection) -> None:
 def _warm_up(methods: Mapping[str, Method], number: int, parent: Connection) -> None:
     """Load kernels and models now, so that no file is blamed for the wait."""
     keep_freed_memory()
+    jit.on_compile(parent.send)
     for method in methods.values():
         method.prepare()  # the build has done so, but not on a cluster's other machines
     blocks = np.random.default_rng(0).integers(0, 256, (8, 12, 3), np.uint8)

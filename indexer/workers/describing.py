@@ -126,6 +126,7 @@ def _contents(
             },
             keypoints=detect(picture.pixels).pack() if keypoints else None,
             fingerprint=fingerprint(picture.pixels),
+            note=picture.note,
         )
         for place, (picture, digest) in enumerate(batch)
     ]

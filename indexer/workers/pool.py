@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
+from engine.imaging import PixelBudget
 from indexer.workers.describing import Outcome, Task, Unreadable
-from indexer.workers.process import PixelBudget, StartError, WorkerLostError, WorkerProcess
+from indexer.workers.process import StartError, WorkerLostError, WorkerProcess
 from store.records import MethodRecord
 
 

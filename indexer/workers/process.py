@@ -10,19 +10,17 @@ import contextlib
 import multiprocessing
 import signal
 import subprocess
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from engine.errors import LookalikeError
-from engine.imaging import MAX_PIXELS
+from engine.imaging import PixelBudget
 from indexer.processes import start_child
 from indexer.workers.describing import Outcome, Task
 from store.records import MethodRecord
 
 PATIENCE = 60.0  # seconds of silence after which a worker counts as hung
 IDLE_SECONDS = 120  # after which a worker leaves, to free its memory
-LARGE_PICTURE = 25_000_000  # pixels
 
 # What a decoder does to itself. Any other end comes from outside, as when memory runs out.
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
@@ -38,23 +36,6 @@ class WorkerLostError(Exception):
     def __init__(self, reason: str, passing: bool) -> None:
         super().__init__(reason)
         self.passing = passing
-
-
-class PixelBudget:
-    """Keeps the large pictures that are in memory at once to the size of the largest allowed."""
-
-    def __init__(self) -> None:
-        self._held: dict[object, int] = {}
-        self._changed = threading.Condition()
-
-    def hold(self, holder: object, pixels: int) -> None:
-        """Give up what was held, then wait for room."""
-        with self._changed:
-            self._held.pop(holder, None)
-            self._changed.notify_all()
-            if pixels:
-                self._changed.wait_for(lambda: sum(self._held.values()) + pixels <= MAX_PIXELS)
-                self._held[holder] = pixels
 
 
 class WorkerProcess:

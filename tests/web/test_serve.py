@@ -12,14 +12,22 @@ import pytest
 import requests
 from click.testing import CliRunner
 
+import engine.status
+import indexer
 from indexer.cli import main
 from tests.waiting import is_running, wait_for
 
 
 @contextlib.contextmanager
-def serving(*arguments):
+def serving(*arguments, hangup=signal.SIG_DFL):
     command = [sys.executable, "-m", "indexer", "serve", "--port=0", *map(str, arguments)]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with psutil.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, hangup),  # whatever the tests run under
+    ) as process:
         try:
             yield process, process.stdout.readline().removeprefix("Serving at ").strip()
         finally:
@@ -41,10 +49,34 @@ def test_it_builds_watches_and_leaves_nothing_behind(own_photos, uploads, tmp_pa
         wait_for(lambda: not any(map(is_running, family)))
 
 
+def test_it_outlasts_an_offline_drive_a_killed_watcher_and_nohup(own_photos, uploads, tmp_path):
+    indexer.build(own_photos, index := tmp_path / "index", methods="hsv", jobs=1)
+    away = own_photos.rename(tmp_path / "away")
+    with serving(own_photos, "--index", index, hangup=signal.SIG_IGN) as (process, url):
+
+        def status():
+            return requests.get(f"{url}api/status").json()
+
+        assert (status()["roots"][0]["reason"], status()["images"]) == ("missing", 4)
+        process.send_signal(signal.SIGHUP)
+        [watcher] = [child for child in process.children() if "watch" in child.cmdline()]
+        watcher.kill()
+        wait_for(lambda: status()["watcher"] == {"state": "restarting", "restarts": 1})
+        wait_for(lambda: status()["watcher"] == {"state": "running", "restarts": 1})
+        before = status()["revision"]
+        shutil.copy2(uploads / "brick.png", away)
+        away.rename(own_photos)
+        wait_for(lambda: status()["images"] == 5)
+        assert status()["revision"] != before
+        process.terminate()
+        assert f"The watcher (process {watcher.pid}) has ended" in process.stderr.read()
+    wait_for(lambda: engine.status.watcher(index) is None)
+
+
 def test_listening_beyond_loopback_makes_a_token(index, monkeypatch):
     served = {}
 
-    def run(app, listener, workers, on_ready, on_exit):
+    def run(app, listener, workers, on_ready, **_):
         served["client"] = app.test_client()
         on_ready()
 

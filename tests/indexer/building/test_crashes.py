@@ -46,7 +46,7 @@ def check_a_rerun_finishes(archive):
     assert archive.held(*files.values()) == files
     verdict = indexer.verify(archive.index, deep=True)
     assert (verdict.sound, verdict.repaired) == (True, [])
-    assert len(list(archive.index.glob("shortlists/*"))) == 1
+    assert len(list(archive.index.glob("shortlists/*"))) == 2  # the method's, and the keypoints'
     assert not archive.check_search(files, archive.picture(7)).notes
 
 
@@ -93,6 +93,7 @@ def test_a_first_build_may_be_killed_at_any_step(archive):
                 status(archive.index)
         elif status(archive.index).methods:
             archive.check_search(archive.held(*files.values()), archive.picture(0))
+            assert status(archive.index).unfinished or status(archive.index).images == 9
         check_a_rerun_finishes(archive)
 
 
@@ -136,4 +137,6 @@ def test_a_stopped_command_leaves_no_worker_and_keeps_its_work(archive, decoded,
     assert ("interrupted" in errors, "Traceback" in errors) == (stop == signal.SIGINT, False)
     wait_for(lambda: not any(map(is_running, workers)), seconds=10)
     assert (len(workers), status(archive.index).building) == (2, None)
+    assert status(archive.index).unfinished
     assert (archive.counts(), decoded) == ({"added": 1, "unchanged": 40}, ["z.png"])
+    assert not status(archive.index).unfinished

@@ -2,13 +2,15 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 import indexer
 from engine.errors import LookalikeError
+from engine.imaging import encode_jpeg
 from engine.status import status
-from indexer.files.scan import Scan
+from indexer.files.scan import Scan, in_library
 from store.catalog import Catalog
 from store.writer import Writer
 
@@ -60,6 +62,91 @@ def test_files_of_one_size_and_date_that_swap_names_keep_their_ids(archive):
     assert archive.ids() == {"0/001.png": 2}
 
 
+@pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2])
+def test_a_copy_does_not_take_the_id_of_an_edited_twin(archive, copy):
+    a, b = archive.write("a.png", 0), archive.write("b.png", 0)
+    os.utime(a, (5, 5)), os.utime(b, (5, 5))
+    archive.build()
+    archive.write("a.png", 1), copy(b, archive.root / "c.png")
+    assert archive.counts() == {"added": 1, "updated": 1, "unchanged": 1}
+    assert archive.ids() == {"a.png": 1, "b.png": 2, "c.png": 3}
+
+
+@pytest.mark.parametrize(
+    ("save", "ids"),
+    [(shutil.copy, {"a.png": 1, "old.png": 2}), (os.rename, {"old.png": 1, "a.png": 2})],
+)
+def test_a_backup_is_told_from_a_move_that_makes_room(archive, save, ids):
+    os.utime(a := archive.write("a.png", 0), (5, 5))
+    archive.build()
+    save(a, archive.root / "old.png"), archive.write("a.png", 1)
+    archive.build()
+    assert archive.ids() == ids
+
+
+def test_a_moved_file_that_cannot_be_read_just_now_keeps_its_id(archive, monkeypatch):
+    photo, _ = archive.fill(2)
+    archive.build()
+    photo.rename(archive.root / "moved.png")
+    with monkeypatch.context() as patch:
+        patch.setattr("indexer.files.moves.digest_at", lambda *_: None)
+        archive.build()
+    assert (archive.counts(), archive.ids()["moved.png"]) == ({"unchanged": 2}, 1)
+
+
+@pytest.mark.parametrize("order", [["links", "real"], ["real", "links"]], ids="-".join)
+def test_a_link_and_its_target_are_indexed_once(archive, order):
+    target = archive.write("real/a.png", 0)
+    (archive.root / "links").mkdir()
+    (archive.root / "links/a.png").symlink_to(target)
+    for name in order:
+        archive.build(archive.root / name)
+    assert archive.ids() == {"real/a.png": 1}
+    assert (archive.build([]).warnings, archive.ids()) == ([], {"real/a.png": 1})
+
+
+def test_a_link_gives_way_to_its_target_although_that_was_edited_between(archive):
+    target = archive.write("real/a.png", 0)
+    (archive.root / "links").mkdir()
+    (archive.root / "links/a.png").symlink_to(target)
+    archive.build(archive.root / "links")
+    archive.write("real/a.png", 1)
+    archive.build(archive.root / "real")
+    assert list(archive.ids()) == ["real/a.png"]
+
+
+@pytest.mark.parametrize("top", ["", "Photos Library.photoslibrary"])
+def test_photo_managers_previews_are_not_photos(archive, top):
+    photos = [
+        "Photos Library.photoslibrary/originals/0/a.png",
+        "Old.photolibrary/Masters/2009/a.png",
+        "Trip/Previews/a.png",
+        "thumbs/a.png",
+    ]
+    previews = [
+        "Photos Library.photoslibrary/resources/derivatives/masters/0/a.png",
+        "Photos Library.photoslibrary/private/a.png",
+        "Old.photolibrary/Thumbnails/a.png",
+        "Lightroom/Catalog Previews.lrdata/0/a.png",
+        "Shoot/CaptureOne/Cache/Proxies/a.png",
+        "immich/thumbs/0b0e6a5c-1c2d-4e3f-8a9b-0c1d2e3f4a5b/0b/a.png",
+        "photoprism/storage/cache/thumbnails/0/a.png",
+    ]
+    for seed, name in enumerate(photos + previews):
+        archive.write(name, seed)
+    archive.build(archive.root / top)
+    assert set(archive.ids()) == {name for name in photos if name.startswith(top)}
+    assert [in_library(os.fsencode(archive.root / it)) for it in photos] == [1, 1, 0, 0]
+
+
+def test_status_notes_a_jpeg_that_is_cut_short(archive):
+    noise = np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8)
+    path = archive.write("short.jpg", encode_jpeg(noise)[:-100])
+    assert archive.counts() == {"added": 1}
+    [note] = status(archive.index).notes
+    assert (note.path, "cut short" in note.note) == (str(path), True)
+
+
 def test_a_file_keeps_its_id_when_it_moves_to_a_root_that_is_built_alone(archive):
     archive.write("a/stays.png", 0), archive.write("b/other.png", 2)
     goes = archive.write("a/goes.png", 1)
@@ -92,7 +179,24 @@ def test_a_root_that_is_gone_or_empty_loses_nothing(archive, mount_point):
     report = archive.build([])
     assert (report.added, report.removed) == (1, 0)
     assert f"{archive.root / 'a'} (" in report.warnings[0]
-    assert [root.online for root in status(archive.index).roots] == [False, True]
+    assert [(root.online, root.reason, root.images) for root in status(archive.index).roots] == [
+        (False, "empty" if mount_point else "missing", 1),
+        (True, None, 2),
+    ]
+
+
+def test_a_root_whose_photos_are_all_gone_says_so(archive):
+    [photo] = archive.fill(1)
+    archive.write("notes.txt", b"")
+    archive.build()
+    photo.unlink()
+    archive.build()
+    assert [(it.online, it.reason) for it in status(archive.index).roots] == [
+        (False, "no pictures")
+    ]
+    archive.write("new.png", 1)
+    archive.build()
+    assert [(it.online, it.images) for it in status(archive.index).roots] == [(True, 1)]
 
 
 def test_a_drive_within_a_root_loses_nothing_when_it_is_unmounted(archive, monkeypatch):
@@ -123,6 +227,7 @@ def test_an_unreadable_folder_loses_nothing(archive, monkeypatch):
     report = archive.build()
     assert (report.removed, len(archive.ids())) == (1, 21)
     assert "(Permission denied), and kept its 2" in report.warnings[0]
+    assert "photos/1 (Permission denied)" in status(archive.index).roots[0].warnings[0]
 
 
 @pytest.mark.parametrize("typo", ["no such folder", ""])

@@ -1,15 +1,15 @@
 import os
 import textwrap
-import threading
 
 import psutil
 import pytest
 
-from engine.errors import LookalikeError
-from engine.imaging import MAX_PIXELS
+import indexer
+from engine.errors import LookalikeError, UnreadableImageError
+from engine.methods import load_method
 from engine.status import status
 from indexer.files.reading import FileChangedError, open_unchanged
-from indexer.workers.process import PixelBudget
+from indexer.workers.describing import describe
 
 # Workers inherit our import path, and so run this first. A picture's side picks its fate.
 SABOTAGE = """
@@ -22,6 +22,8 @@ SABOTAGE = """
     def load_prepare(image):
         if image.width == 11:
             os.kill(os.getpid(), signal.SIGSEGV)
+        if image.width == 14 and os.path.exists(os.path.join(os.path.dirname(__file__), 'short')):
+            os.kill(os.getpid(), signal.SIGKILL)
         if image.width == 12:
             time.sleep(600)
         prepare(image)
@@ -59,6 +61,56 @@ def test_a_file_that_crashes_or_hangs_a_worker_costs_only_itself(archive, sabota
     assert (archive.build().still_failed, workers()) == (2, [])
 
 
+def test_a_killed_worker_keeps_the_record_and_the_file_is_tried_again(archive, sabotage):
+    sabotage(SABOTAGE)
+    edited, _ = archive.fill(2)
+    archive.build()
+    (short_of_memory := archive.folder / "short").touch()
+    edited.write_bytes(archive.picture(5, side=14))
+    assert archive.counts() == {"unchanged": 1, "failed": 1}
+    [failure] = status(archive.index).failed
+    assert (failure.passing, "Killed" in failure.reason) == (True, True)
+    assert archive.ids()["0/000.png"] == 1
+    short_of_memory.unlink()
+    assert archive.counts() == {"updated": 1, "unchanged": 1}
+    assert (archive.ids()["0/000.png"], status(archive.index).failed) == (1, [])
+
+
+def test_one_file_is_described_as_a_build_would(archive, decoded):
+    [path] = archive.fill(1)
+    archive.build()
+    assert describe(path.read_bytes(), {"hsv": load_method("hsv")}) == archive.dump()[0][1]
+    with pytest.raises(UnreadableImageError):
+        describe(b"no picture", {})
+
+
+def test_status_tells_each_stage(archive, sabotage, monkeypatch):
+    """The method downloads something, and its worker has a kernel to compile."""
+    sabotage("""
+        import time
+        from engine.runtime import jit
+        jit.on_compile = lambda listener: (listener("a kernel"), time.sleep(1))
+    """)
+    monkeypatch.setattr(
+        "engine.methods.baselines.hsv.HsvHistogram.prepare",
+        lambda self, progress: progress("Downloading the model", 5, 9),
+        raising=False,
+    )
+    seen = []
+
+    class Onlooker(indexer.Listener):
+        def advance(self, stage, done, total):
+            found = status(archive.index).building
+            seen.append((found.stage, found.done, found.total))
+
+    archive.fill(1)
+    archive.build(listener=Onlooker())
+    assert {("downloading", 5, 9), ("compiling", 1, 0)} <= set(seen)
+    assert [stage for stage, _, _ in seen if stage != "compiling"][-1] == "publishing"
+    assert "indexing" in [stage for stage, _, _ in seen]
+    assert status(archive.index).building is None
+
+
 def test_a_method_that_cannot_start_is_not_kept(archive, sabotage):
     sabotage("from engine.methods.baselines.hsv import HsvHistogram; HsvHistogram.describe = None")
     archive.fill(1)
@@ -80,17 +132,6 @@ def test_a_script_needs_no_main_guard(archive):
     script = f"import indexer; print(indexer.build({str(archive.root)!r}, methods='hsv').added)"
     (archive.folder / "script.py").write_text(script)
     assert archive.start(archive.folder / "script.py").communicate() == ("2\n", "")
-
-
-def test_large_pictures_wait_for_room():
-    budget = PixelBudget()
-    budget.hold("a", MAX_PIXELS // 2), budget.hold("b", MAX_PIXELS // 2)
-    (third := threading.Thread(target=budget.hold, args=["c", 2])).start()
-    third.join(0.05)
-    assert third.is_alive()
-    budget.hold("a", 0)
-    third.join(30)
-    assert not third.is_alive()
 
 
 def test_a_file_that_changes_under_a_reader_is_noticed(archive):
