@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import errno
 import os
 import resource
 import threading
@@ -74,6 +75,8 @@ class Environment:
     @contextlib.contextmanager
     def writing(self, patience: float) -> Iterator[Tables]:
         """A transaction for the one whose turn it is."""
+        if self.refusal:
+            raise OSError(*self.refusal)
         self.handle.reader_check()  # frees the places of readers that were killed
         with lock.committing(self.folder, patience):
             lock.reclaim_semaphore(self._semaphore)
@@ -108,7 +111,8 @@ class Environment:
     def _open(self) -> None:
         if not (size := _status(self.folder).st_size):  # LMDB would take it for a new one
             raise DamagedIndexError(self.folder, f"{DATA_FILE} is empty")
-        self.writable = _may_write(self.folder)
+        self.refusal = _refusal_to_write(self.folder)
+        self.writable = self.refusal is None
         self._headroom = headroom()
         self._mapped = size + self._headroom
         self._semaphore = None
@@ -276,21 +280,21 @@ def _status(folder: Path) -> os.stat_result:
         raise _forbidden(folder) from None
 
 
-def _may_write(folder: Path) -> bool:
-    """Whether this user can write both of LMDB's files. The table of readers is given its space.
+def _refusal_to_write(folder: Path) -> tuple[int | None, str | None] | None:
+    """Why LMDB's two files cannot be written, if so. The table of readers is given its space.
 
     LMDB would map it with holes, and on a full disk the first reader would die by SIGBUS.
     """
     readers = folder / LOCK_FILE
     needed = (folder / DATA_FILE, readers if readers.exists() else folder)
     if not all(os.access(path, os.W_OK) for path in needed):
-        return False
+        return errno.EACCES, "this user may only read it"
     try:
         with open(readers, "ab") as file:
             file.write(bytes(max(0, _LOCK_BYTES - file.tell())))
-    except OSError:
-        return False
-    return True
+    except OSError as error:
+        return error.errno, error.strerror
+    return None
 
 
 def _forbidden(folder: Path) -> LookalikeError:

@@ -138,8 +138,8 @@ def _bring_to_format(folder: Path, patience: float) -> None:
         if not has_index(folder):
             rewriting.create(folder, patience)
         elif (current := environment(folder)).format != FORMAT:
-            if not current.writable:
-                raise PermissionError("this user may only read it")
+            if current.refusal:
+                raise OSError(*current.refusal)
             rewriting.migrate(current, patience)
 
 
