@@ -68,7 +68,7 @@ def write(name: str, size: int, real: int) -> None:
                 committer.add(Edit.put, file, content)
             committer.commit()
             spent += time.perf_counter() - began
-        spent += seconds(lambda: publishing.refresh(writer, final=True))
+        spent += seconds(lambda: publishing.refresh(writer))
     disk = sum(file.stat().st_blocks * 512 for file in index.rglob("*"))
     report(f"{size:,}: writer alone, images a second", size / spent, at_least=5000)
     report(f"{size:,}: writer's peak memory, GB", memory.peak / 1e9, at_most=4)

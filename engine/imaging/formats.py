@@ -181,7 +181,7 @@ def _jxl(file: IO[bytes]) -> Image.Image:
         image.info["icc_profile"] = bytes(profile)
         for box in boxes:
             if box.box_type == b"Exif":
-                image.info["exif"] = bytes(box.data[4 + int.from_bytes(box.data[:4]) :])
+                image.info["exif"] = bytes(box.data)
                 with contextlib.suppress(Exception):  # damaged metadata never costs the picture
                     del image.getexif()[ExifTags.Base.Orientation]  # the decoder has applied it
     image.format = "JXL"

@@ -13,6 +13,7 @@ import numba
 import platformdirs
 import xxhash
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,7 +46,12 @@ def _cache_in(folder: Path, dispatcher: Any) -> None:
         dispatcher.enable_caching()
     finally:
         config.CACHE_DIR = hosts
-    load_or_compile = dispatcher.compile
+    cache, load_or_compile = dispatcher._cache, dispatcher.compile
+
+    def load(signature: object, context: object) -> object:
+        """As Numba does, but without first importing all of its compiler, and SciPy with it."""
+        rtsys.initialize(context)
+        return cache._load_overload(signature, context)
 
     def in_turn(signature: object) -> object:
         with global_compiler_lock, contextlib.ExitStack() as stack:
@@ -55,7 +61,7 @@ def _cache_in(folder: Path, dispatcher: Any) -> None:
                 stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # a forked child may share it
             return load_or_compile(signature)
 
-    dispatcher.compile = in_turn
+    cache.load_overload, dispatcher.compile = load, in_turn
 
 
 @functools.cache
