@@ -40,7 +40,7 @@ def resizable(image: Image.Image) -> Image.Image:
 
 
 def to_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
-    """Apply a file's colour space to a `resizable` image, and lay it on a backdrop if it is transparent."""
+    """Apply a file's colour space to a `resizable` image, and lay any transparency on a ground."""
     alpha = image.getchannel("A") if image.mode.endswith("A") else None
     if alpha is not None:
         image = image.convert(image.mode[:-1])
@@ -64,7 +64,7 @@ def _flatten(image: Image.Image, alpha: Image.Image) -> Image.Image:
 
 
 def eight_bits(values: np.ndarray, white: float | None = None) -> Bytes:
-    """Scale deep values. Floats and 32-bit numbers do not say what white is, so that is inferred."""
+    """Scale deep values. Floats and 32-bit numbers do not say what white is: that is inferred."""
     if white is None:
         top = float(values.max(initial=0, where=np.isfinite(values)))
         mostly_to_one = values.dtype.kind == "f" and np.nanmedian(values[::16, ::16]) <= 1

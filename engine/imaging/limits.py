@@ -46,8 +46,8 @@ def check_size(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
     raise UnreadableImageError(f"{width}x{height} is over the limit of {limit}: use a smaller copy")
 
 
-# Pillow's own limit refuses a phone's 200 megapixels. It is one setting for the whole program, which
-# is not ours to change, so ours takes its place only in the thread and the block that decode.
+# Pillow's own limit refuses a phone's 200 megapixels. It is one setting for the whole program,
+# which is not ours to change, so ours takes its place only in the thread and block that decode.
 _decoding = contextvars.ContextVar("decoding", default=False)
 _pillows_check = Image._decompression_bomb_check
 

@@ -1,5 +1,6 @@
 """The command line. Each command has a module of its name, imported only when it is needed."""
 
+import gc
 import importlib
 import pkgutil
 
@@ -40,4 +41,5 @@ class _WrongUsage(click.ClickException):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="lookalike")
 def main() -> None:
-    """Find the pictures that look like this one, or like this part of it."""
+    """Find pictures by words, by a picture or by a part of one, and find their copies."""
+    gc.set_threshold(50_000)  # imports make so many objects that collecting would add a tenth

@@ -88,7 +88,11 @@ def test_pages_neither_repeat_nor_skip(album, mode):
     whole = search(k=50)
     assert sum((search(k=7, offset=offset) for offset in range(0, 42, 7)), []) == whole  # noqa: RUF017
     assert len(set(whole)) == len(whole)
-    copies = [copy for it in album.collection.search(album.ids[CAT], **mode, k=50).results for copy in it.copies]
+    copies = [
+        copy
+        for it in album.collection.search(album.ids[CAT], **mode, k=50).results
+        for copy in it.copies
+    ]
     assert len(whole) + len(copies) == 36 - len(mode.get("unlike", []))
 
 

@@ -1,4 +1,6 @@
+import csv
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from indexer.cli import main
+from store.writer import Writer
 
 CAT = "chelsea", 1
 
@@ -106,3 +109,49 @@ def test_quick_commands_import_nothing_heavy(album, words):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
     assert not imported & {"numba", "faiss", "ot", "scipy", "flask", "torch"}
+
+
+def test_a_search_imports_only_what_it_needs(album):
+    command = [sys.executable, "-X", "importtime", "-m", "indexer", "search", "1"]
+    for _ in range(2):  # the first may compile
+        log = subprocess.run(
+            [*command, "--index", album.index], capture_output=True, text=True, check=True
+        )
+    imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
+    assert "faiss" in imported
+    assert not imported & {"ot", "scipy.linalg", "scipy.sparse", "skimage", "flask", "onnxruntime"}
+
+
+def test_a_word_that_is_no_file_points_to_text(run):
+    assert "--text 'dog'" in run("search", "dog").stderr
+    assert "--text" not in run("search", "dog.jpg").stderr
+
+
+def test_a_folder_is_a_query_for_each_picture_and_text_stays_text(album, run, tmp_path):
+    index = shutil.copytree(album.index, tmp_path / "index")
+    with Writer.shared(index).edit() as edit:
+        edit.set_fields(album.ids[CAT], {"note": "=1+1", "tags": ["a", "b;c"]})
+    folder, table = album.root / "chelsea", tmp_path / "found.csv"
+    printed = lines(run("search", folder, "-k", 2, "--csv", table, "--json", index=index))
+    rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+    assert [line["query"] for line in printed] == sorted(map(str, folder.iterdir()))
+    assert [row["path"] for row in rows] == [
+        it["path"] for line in printed for it in line["results"]
+    ]
+    assert [rows[2][name] for name in ("rank", "fields.note", "fields.tags")] == [
+        "1",
+        "'=1+1",
+        "a|b;c",
+    ]
+
+
+@pytest.mark.parametrize("words", ["search 1 --csv", "duplicates --csv", "duplicates --html"])
+def test_a_report_replaces_only_its_own_kind(run, words, tmp_path):
+    others = {"a.xmp": b"<?xpacket?>", "a.ppm": b"P3 1 1 255 0 0 0", "notes": b"my notes"}
+    for name, content in others.items():
+        (tmp_path / name).write_bytes(content)
+        (link := tmp_path / f"link-{name}.{words.rpartition('--')[2]}").symlink_to(tmp_path / name)
+        for target in (tmp_path / name, link):
+            assert run(*words.split(), target).exit_code == 2
+        assert (tmp_path / name).read_bytes() == content
+    assert [run(*words.split(), tmp_path / "report.txt").exit_code for _ in range(2)] == [0, 0]
