@@ -83,7 +83,7 @@ def signatures(name: str, real: int) -> Iterator[Stored]:
     for block in range(real // BLOCK):
         pool += (stored := real_block(name, block))
         yield from stored
-    batch = load_method(name).grid.unpack([signature for signature, _ in pool])
+    batch = load_method(name).quantiser.unpack([signature for signature, _ in pool])
     random = np.random.default_rng(0)
     for _ in itertools.count():
         first, second = random.integers(len(pool), size=2)
@@ -94,4 +94,4 @@ def signatures(name: str, real: int) -> Iterator[Stored]:
         ]
         rows = np.concatenate(halves)
         _, outline = min(pool[first], pool[second], key=lambda stored: len(stored[0]))
-        yield Signature(batch.grid, batch.masses[rows], batch.codes[rows]).pack(), outline
+        yield Signature(batch.quantiser, batch.masses[rows], batch.codes[rows]).pack(), outline

@@ -89,11 +89,9 @@ def _expanded(name: str, index: Path) -> Iterator[str]:
     if not os.path.isdir(name):
         yield name
         return
-    from indexer.files.scan import Scan, Scope
-    from store.records import Root
+    from indexer.files.scan import Scan
 
-    root = Root(0, os.path.realpath(os.fsencode(name)))
-    if not (found := sorted(path for path, _ in Scan(Scope(root), [root], os.fsencode(index)))):
+    if not (found := sorted(relative for relative, _ in Scan.of_folder(name, index))):
         raise LookalikeError(f"the folder {name} has no pictures that can be read")
     yield from (os.path.join(name, os.fsdecode(relative)) for relative in found)
 
