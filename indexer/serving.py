@@ -2,7 +2,6 @@
 
 import functools
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -11,9 +10,12 @@ from pathlib import Path
 from flask import Flask
 
 import indexer
-from engine.runtime.subprocesses import module_command, module_environment
+from engine.status import watcher
+from indexer.building.methods import choose_methods
+from indexer.items.writing import ItemWriter
+from indexer.processes import end_with_parent, start_child
 from store.catalog import index_folder
-from store.lock import IndexBusyError
+from store.errors import IndexBusyError, LookalikeError
 from store.writer import Writer, ensure_index
 from web import Access, create_app
 from web.writes import Writes
@@ -26,20 +28,20 @@ def application(
     folder, access = index_folder(index), access or Access.from_environment()
     if access.write_token:
         ensure_index(folder)  # so that a search before the first put finds nothing, and no fault
-    writes = Writes(add_method=functools.partial(add_method, folder))
+    writes = Writes(items=ItemWriter(folder), add_method=functools.partial(add_method, folder))
     return create_app(folder, access, writes=writes, warm=warm)
 
 
 def add_method(index: Path, name: str) -> None:
     """Record a method, and see to it that a build describes the pictures with it."""
-    from indexer.building.methods import choose_methods
-
-    with Writer.open(index) as writer, writer.edit() as edit:
-        edit.add_method(name, choose_methods(edit.methods(), [name])[name])
-    build = subprocess.Popen(
-        module_command(__name__, str(index)), env=module_environment(), stdin=subprocess.DEVNULL
-    )
-    threading.Thread(target=build.wait, daemon=True).start()
+    writer = Writer.shared(index)
+    with writer.catalog.read() as view:
+        recorded = view.methods()
+    record = choose_methods(recorded, [name])[name]  # may ask the network, so not in the edit
+    with writer.edit() as edit:
+        edit.add_method(name, edit.methods().get(name, record))
+    if watcher(index) is None:
+        threading.Thread(target=start_child(__name__, str(index)).wait, daemon=True).start()
 
 
 def _build_when_free(index: str) -> None:
@@ -52,4 +54,8 @@ def _build_when_free(index: str) -> None:
 
 
 if __name__ == "__main__":
-    _build_when_free(sys.argv[1])
+    end_with_parent()
+    try:
+        _build_when_free(sys.argv[1])
+    except LookalikeError as error:  # the status has it too
+        sys.exit(f"Error: {error}")

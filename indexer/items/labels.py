@@ -21,9 +21,9 @@ import msgspec
 
 from engine.errors import BadRequestError
 from engine.imaging import readable_extensions
+from indexer.spreadsheets import unguarded
 
 FIELD_PREFIX = "fields."  # where some columns have it, as in an export, only those are fields
-FORMULA = re.compile(r"'*[=+\-@\t\r]")  # a spreadsheet would run it, so it follows an apostrophe
 
 _DELIMITERS = ",;\t|"
 _TOP_ROWS = 50  # in which the header is looked for
@@ -229,13 +229,13 @@ def _rows(
         if cells == header:  # as where two files were joined
             continue
         cells += [""] * (len(header) - len(cells))
-        name = _unguarded(cells[place])
+        name = unguarded(cells[place])
         # Rows that name no picture are kept apart, for each to be reported.
         row = rows.setdefault(name or f"\0{number}", Row(name, number, {}))
         for at, field in columns.items():
             held = row.values.setdefault(field, [])
             listed = _listed(cells[at], field in split)
-            values = [_as_typed(_unguarded(cells[at]))] if listed is None else listed
+            values = [_as_typed(unguarded(cells[at]))] if listed is None else listed
             held += [value for value in dict.fromkeys(values) if value and value not in held]
             if listed is not None or len(held) > 1:
                 lists.add(field)
@@ -257,17 +257,10 @@ def _listed(cell: str, split: bool) -> list[str] | None:
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(cell, type=list[str])
     if split:
-        return [piece.strip() for piece in re.split("[,;|\n]", _as_typed(_unguarded(cell)))]
+        return [piece.strip() for piece in re.split("[,;|\n]", _as_typed(unguarded(cell)))]
     return None
 
 
 def _as_typed(text: str) -> str:
     """The spelling that someone would type into a filter for text that looks like this."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ")
-
-
-def _unguarded(cell: str) -> str:
-    """Take off what keeps a cell text in a spreadsheet: `'=1` and `="007"`."""
-    if cell.startswith("'") and FORMULA.match(cell):
-        return cell[1:]
-    return quoted[1] if (quoted := re.fullmatch(r'="([^"]*)"', cell)) else cell

@@ -102,7 +102,7 @@ def server(index):
 def api(server):
     """`api(path, **fields)` makes a GET, or a POST if a field is a Path to upload."""
 
-    def call(path, *, post=False, headers=None, **fields):
+    def call(path, /, *, post=False, headers=None, **fields):
         pairs = [
             (name, value)
             for name, values in fields.items()
@@ -130,4 +130,4 @@ def own_photos(photos, tmp_path):
 
 @pytest.fixture
 def client_of():
-    return lambda index, **access: application(index, Access(**access)).test_client()
+    return lambda index, **access: application(index, Access(**access), warm=False).test_client()

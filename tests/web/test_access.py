@@ -4,6 +4,7 @@ import pytest
 
 from engine.errors import BadRequestError
 from web import Access
+from web.api.operation import OPERATIONS
 
 ELSEWHERE = {"REMOTE_ADDR": "192.0.2.7"}
 PRIVATE = ["/", "/api/status", "/api/images", "/api/images/1/thumbnail", "/api/images/1/file"]
@@ -91,3 +92,89 @@ def test_even_refusals_carry_the_security_policy(api):
         assert policy.startswith("default-src 'none'")
         assert "unsafe" not in policy
         assert reply.headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_an_old_link_is_no_matter_to_someone_signed_in(client_of, index):
+    client = client_of(index, token="sesame")
+    assert client.get("/?id=3&token=sesame").location == "/?id=3"
+    assert client.get("/?token=old&id=4").location == "/?id=4"
+    assert client.post("/sign-out", headers={"Origin": "http://other.example"}).status_code == 403
+    assert statuses(client) == {200}
+    assert client.post("/sign-out").location == "/"
+    assert statuses(client) == {401}
+
+
+def test_two_servers_on_one_host_share_a_browser(client_of, index):
+    servers = {"localhost:8000": "sesame", "localhost:8001": "barley"}
+    clients = {host: client_of(index, token=token) for host, token in servers.items()}
+    jar = {}  # a browser's, which knows nothing of ports
+    for host, token in servers.items():
+        reply = clients[host].get(f"/?token={token}", headers={"Host": host})
+        jar.update([reply.headers["Set-Cookie"].partition(";")[0].split("=")])
+    for host, client in clients.items():
+        for name, value in jar.items():
+            client.set_cookie(name, value)
+        assert statuses(client, headers={"Host": host}) == {200}
+
+
+WRITER, READER = {"Authorization": "Bearer w"}, {"Authorization": "Bearer r"}
+PROXIED = {"X-Forwarded-For": "192.0.2.7", "Host": "photos.example"}
+GRANTED = 400  # an empty request gets as far as being found incomplete
+
+
+@pytest.mark.parametrize(
+    ("access", "headers", "items", "upkeep"),
+    [
+        ({}, {}, 403, GRANTED),
+        ({}, {"Authorization": "Bearer "}, 403, GRANTED),
+        ({}, {"Origin": "http://localhost"}, 403, GRANTED),
+        ({}, {"Origin": "http://localhost:81"}, 403, 403),
+        ({}, {"Origin": "null"}, 403, 403),
+        ({}, {"Sec-Fetch-Site": "same-site"}, 403, 403),
+        ({}, PROXIED, 403, 403),
+        ({"write_token": "w"}, {}, 401, GRANTED),
+        ({"write_token": "w"}, READER, 401, GRANTED),
+        ({"write_token": "w"}, PROXIED, 403, 403),
+        ({"write_token": "w"}, PROXIED | WRITER, GRANTED, GRANTED),
+        ({"token": "r"}, READER, 403, 403),
+        ({"token": "r", "write_token": "w"}, {}, 401, 401),
+        ({"token": "r", "write_token": "w"}, READER, 403, 403),
+        ({"token": "r", "write_token": "w"}, WRITER, GRANTED, GRANTED),
+        ({"public": True}, {}, 403, 403),
+        ({"public": True, "write_token": "w"}, {}, 401, 403),
+        ({"public": True, "write_token": "w"}, WRITER, GRANTED, 403),
+        ({"public": True, "write_token": "w"}, WRITER | {"Origin": "http://a.example"}, 403, 403),
+    ],
+    ids=str,
+)
+def test_who_may_write(client_of, index, access, headers, items, upkeep):
+    client = client_of(index, **access)
+    assert client.put("/api/items/a", headers=headers).status_code == items
+    assert client.post("/api/methods", headers=headers).status_code == upkeep
+
+
+def test_every_call_that_is_not_a_query_is_guarded(client_of, index):
+    queries = {
+        "search",
+        "batch",
+        "shortlist",
+        "rerank",
+        "describe",
+        "explanation",
+        "preview",
+        "known",
+    }
+    app = client_of(index).application
+    for rule in app.url_map.iter_rules():
+        if rule.rule.startswith("/api") and rule.methods & {"POST", "PUT", "PATCH", "DELETE"}:
+            guarded = OPERATIONS[app.view_functions[rule.endpoint]].needs is not None
+            assert guarded != (rule.rule.rpartition("/")[2] in queries), rule
+
+
+def test_the_write_token_reads_and_signs_in(client_of, index):
+    client = client_of(index, token="r", write_token="w")
+    assert statuses(client, headers=WRITER, environ_base=ELSEWHERE) == {200}
+    for token, read_only in [("r", True), ("w", False)]:
+        client.post("/", data={"token": token})
+        state = client.get("/api/server").json
+        assert (state["signed_in"], bool(state["read_only"])) == (True, read_only)

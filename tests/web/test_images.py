@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from PIL import Image
+from werkzeug.http import parse_options_header
 
 import indexer
 
@@ -41,6 +42,31 @@ def test_a_download_is_the_file_itself_whatever_its_name(api, collection, ids):
         assert reply.content == file.read()
     assert reply.headers["Content-Type"] == "image/jpeg"
     assert reply.headers["Content-Disposition"].startswith("attachment;")
+
+
+def test_a_download_keeps_every_harmless_letter_of_its_name(client_of, own_photos, tmp_path):
+    name = "9.41\u202fAM \u200c👨\u200d🎨{}.jpg"
+    (own_photos / "coffee.jpg").rename(own_photos / name.format("\u202e\r"))
+    indexer.build(own_photos, tmp_path / "index", jobs=1)
+    client = client_of(tmp_path / "index")
+    path = str(own_photos / name.format("\u202e\r"))
+    id = client.get("/api/lookup", query_string={"path": path}).json["id"]
+    _, options = parse_options_header(
+        client.head(f"/api/images/{id}/file").headers["Content-Disposition"]
+    )
+    assert options["filename"] == name.format("__")
+
+
+def test_a_path_that_is_not_indexed_is_not_found(api, uploads):
+    assert api("lookup", path=str(uploads / "cat.jpg")).status_code == 404
+    assert api("lookup", path="coffee.jpg").status_code == 400
+
+
+def test_a_full_preview_has_the_files_own_size(client_of, tmp_path):
+    indexer.put("wide", Image.new("RGB", (2000, 100)), index=tmp_path)
+    url, client = "/api/images/wide/preview", client_of(tmp_path)
+    sizes = [opened(client.get(url + query).data).size for query in ("", "?full=true")]
+    assert sizes == [(1600, 80), (2000, 100)]
 
 
 @pytest.mark.parametrize("kind", ["", "/thumbnail", "/preview", "/file", "/similar"])

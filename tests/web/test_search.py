@@ -101,8 +101,8 @@ def test_names_that_are_not_utf8_survive_both_ways(api, collection, ids, photos)
 def test_text_is_never_a_path_or_a_url(api, server, photos, field):
     for text in (str(photos / "coffee.jpg"), f"{server.url}/api/images/1/thumbnail"):
         reply = api("search", post=True, **{"image": 1, field: text})
-        assert reply.status_code == 400
-        assert "give an id, or upload a file" in reply.json()["error"]
+        assert reply.status_code == 404
+        assert "no image with key" in reply.json()["error"]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,6 @@ def test_text_is_never_a_path_or_a_url(api, server, photos, field):
         ("rerank", {"image": 1}, 400, "ids is missing"),
         ("rerank", {"image": 1, "ids": ",".join(["1"] * 10_001)}, 400, "10000"),
         ("rerank", {"image": 1, "ids": "1," * 300_000}, 413, "500,000 bytes"),
-        ("rerank", {"image": 1, "ids": 99_999}, 404, "99999"),
         ("known", {"image": 1}, 400, "upload a file"),
         ("status", {}, 405, "not allowed"),
         ("nothing", {}, 404, "not found"),

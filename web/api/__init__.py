@@ -2,8 +2,8 @@
 
 from flask import Blueprint
 
-from web.api import browsing, duplicates, images, openapi, search, status
+from web.api import browsing, duplicates, images, items, openapi, search, status
 
 blueprint = Blueprint("api", __name__, url_prefix="/api")
-for part in (search, images, browsing, duplicates, status, openapi):
+for part in (search, images, items, browsing, duplicates, status, openapi):
     blueprint.register_blueprint(part.blueprint)

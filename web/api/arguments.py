@@ -11,17 +11,18 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Annotated, Any, TypeAlias
+from typing import IO, Any, TypeAlias
 from urllib.parse import parse_qs
 
 import msgspec
 from flask import abort, request
-from msgspec import Meta, inspect
+from msgspec import inspect
 from werkzeug.datastructures import FileStorage
 from werkzeug.routing import BaseConverter
 
 from engine.errors import BadRequestError
-from engine.search.request import Filters
+from engine.filters import Filters
+from engine.images import Key, parse_reference
 from web.limits import MAX_TEXT
 
 _FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
@@ -35,7 +36,6 @@ class Base64File(msgspec.Struct, forbid_unknown_fields=True):
     base64: bytes
 
 
-Id: TypeAlias = Annotated[int, Meta(ge=1)]
 IdOrKey: TypeAlias = int | str  # a view gets an `int` or a `Key`
 IdKeyOrFile: TypeAlias = int | str | Base64File  # the same, or `bytes`
 
@@ -43,7 +43,8 @@ IdKeyOrFile: TypeAlias = int | str | Base64File  # the same, or `bytes`
 class Kind(enum.Enum):
     """How a field, or each item of a list, is sent."""
 
-    PLAIN = enum.auto()
+    PLAIN = enum.auto()  # in a form, commas may part a list
+    TEXT = enum.auto()
     OPTION = enum.auto()  # passed on as it comes, since the engine checks its own options
     OBJECT = enum.auto()  # in a form, as JSON text
     FILE = enum.auto()
@@ -127,8 +128,9 @@ class KeyInPath(BaseConverter):
     weight = 200
 
     def to_python(self, value: str) -> Any:
-        if "\ufffd" in value:  # what bytes that are not UTF-8 turn into, whichever they were
-            raise BadRequestError("the key is not UTF-8: percent-encode its UTF-8 bytes")
+        # Werkzeug would make one key of all those that differ only in bytes that are not UTF-8.
+        if request.environ["PATH_INFO"].count("\xef\xbf\xbd") != value.count("\ufffd"):
+            abort(400, "the key is not UTF-8: percent-encode its UTF-8 bytes")
         return value
 
 
@@ -137,15 +139,6 @@ class ImageInPath(KeyInPath):
 
     def to_python(self, value: str) -> Any:
         return parse_reference(super().to_python(value))
-
-
-class Key(str):
-    def __new__(cls, text: str) -> "Key":
-        raise BadRequestError(f"bad picture {text[:60]!r}: give an id, or upload a file")
-
-
-def parse_reference(text: str) -> int | Key:
-    return int(text) if re.fullmatch("-?[0-9]{1,99}", text) else Key(text)
 
 
 # What was sent
@@ -225,7 +218,7 @@ def _items(parameter: Parameter, value: _FormValue) -> list[Any]:
         return parsed if parameter.many and isinstance(parsed, list) else [parsed]
     if kind in (Kind.ID_OR_KEY, Kind.ID_KEY_OR_FILE):
         return _ids_and_keys(value, parameter.many)
-    if value == "null":  # msgspec would take it for no value
+    if value == "null" and kind is not Kind.TEXT:  # msgspec would take it for no value
         raise BadRequestError(f"bad {name} 'null': leave the option out")
     return _pieces(value) if parameter.many and kind is Kind.PLAIN else [value]
 
@@ -290,4 +283,6 @@ def _kind(shapes: list[inspect.Type]) -> Kind:
         return Kind.ID_KEY_OR_FILE if inspect.StructType in types else Kind.ID_OR_KEY
     if inspect.BytesType in types:
         return Kind.FILE
+    if types == {inspect.StrType}:
+        return Kind.TEXT
     return Kind.OBJECT if types & {inspect.StructType, inspect.DictType} else Kind.PLAIN

@@ -1,4 +1,4 @@
-"""The indexed pictures and their files, which are reached only by id."""
+"""The indexed pictures and their files, which are reached only through the index."""
 
 import mimetypes
 import os
@@ -10,10 +10,10 @@ from typing import Annotated, Any
 from flask import Blueprint, Response, abort, request, send_file
 from msgspec import Meta, Struct
 
-from engine.errors import UnreadableImageError
+from engine.errors import BadRequestError, UnreadableImageError
+from engine.filters import Filters
+from engine.images import Image
 from engine.imaging import decode, encode_jpeg
-from engine.search.answer import Image
-from engine.search.request import Filters
 from web.api.arguments import IdOrKey
 from web.api.operation import operation
 from web.library import collection
@@ -21,12 +21,12 @@ from web.limits import MAX_PAGE
 
 blueprint = Blueprint("images", __name__)
 
-PREVIEW_SIZE = 1600
+PREVIEW_SIZE, FULL_SIZE = 1600, 8192
 
 # Controls and line breaks, and the overrides of direction that can disguise an extension.
 _UNSAFE_IN_NAME = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
-_decoding = threading.Semaphore(2)  # leafing through panoramas must not fill the memory
+_decoding = threading.Semaphore(2)  # a full-size preview takes memory after decoding too
 
 
 class Page(Struct):
@@ -36,6 +36,14 @@ class Page(Struct):
 
 class Version(Struct):
     v: Annotated[str, Meta(description="The picture's `version`; lets browsers keep it.")] = ""
+
+
+class Size(Struct):
+    full: Annotated[bool, Meta(description=f"At its own size, up to {FULL_SIZE} pixels.")] = False
+
+
+class IndexedPath(Struct):
+    path: Annotated[str, Meta(description="The file's absolute path on the server.")]
 
 
 class Upload(Struct):
@@ -55,10 +63,19 @@ def browse(**given: Any) -> Images:
     return Images(collection().browse(**given))
 
 
+@blueprint.get("/lookup")
+@operation(IndexedPath, gives=Image, quick=True)
+def lookup(path: str) -> Image:
+    """The picture that was indexed at a path."""
+    if not os.path.isabs(path):
+        raise BadRequestError(f"bad path {path[:60]!r}: give an absolute one")
+    return collection().image(Path(path))
+
+
 @blueprint.get("/images/<image:id>")
 @operation(gives=Image, quick=True)
 def image(id: IdOrKey) -> Image:
-    """A picture's path, size and date."""
+    """A picture's path, size, date, key and fields."""
     return collection().image(id)
 
 
@@ -71,18 +88,19 @@ def thumbnail(id: IdOrKey, v: str = "") -> Response:
 
 
 @blueprint.get("/images/<image:id>/preview")
-@operation(Version, gives="image/jpeg")
-def preview(id: IdOrKey, v: str = "") -> Response:
+@operation(Version, Size, gives="image/jpeg")
+def preview(id: IdOrKey, v: str = "", full: bool = False) -> Response:
     """A JPEG to fill a screen, upright and without metadata, whatever the file's format."""
     found = collection().image(id)
-    return _unchanged(found, v) or _cached(_preview_of_file(found), found, v)
+    size = FULL_SIZE if full else PREVIEW_SIZE
+    return _unchanged(found, v) or _cached(_preview_of_file(found, size), found, v)
 
 
 @blueprint.post("/preview")
 @operation(Upload, gives="image/jpeg")
 def preview_upload(image: bytes) -> Response:
     """The same for an upload, so that any browser can show a HEIC or TIFF query."""
-    return _preview(image)
+    return _preview(image, PREVIEW_SIZE)
 
 
 @blueprint.get("/images/<image:id>/file")
@@ -103,7 +121,8 @@ def file(id: IdOrKey) -> Response:
 def _original(image: Image) -> Path:
     """Where a picture's file is now. Any part of its path may have become a link since."""
     path = Path(os.path.realpath(image.path))
-    if not any(path.is_relative_to(root) for root in collection().roots()):
+    roots = collection().roots() if image.key is None else [collection().folder.resolve()]
+    if not any(path.is_relative_to(root) for root in roots):
         abort(403, f"{image.path} is a link that leads out of the indexed folders: add its target")
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         abort(404, f"cannot open {image.path}: connect its drive, or build again if it has moved")
@@ -112,17 +131,17 @@ def _original(image: Image) -> Path:
     return path
 
 
-def _preview_of_file(image: Image) -> Response:
+def _preview_of_file(image: Image, size: int) -> Response:
     try:
-        return _preview(_original(image))
+        return _preview(_original(image), size)
     except UnreadableImageError as error:
         abort(409, f"{error}: build again")
 
 
-def _preview(source: Path | bytes) -> Response:
+def _preview(source: Path | bytes, size: int) -> Response:
     with _decoding:
-        picture = decode(source, PREVIEW_SIZE)
-    reply = _jpeg(encode_jpeg(picture.pixels, quality=88))
+        picture = decode(source, size)
+        reply = _jpeg(encode_jpeg(picture.pixels, quality=88))
     reply.headers["Original-Size"] = f"{picture.width}x{picture.height}"
     return reply
 

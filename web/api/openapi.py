@@ -23,6 +23,10 @@ _TEXT: Schema = {"type": "string", "minLength": 1}
 _ID: Schema = {"type": "integer", "minimum": 1, "examples": [1]}
 _ID_OR_KEY: Schema = {"anyOf": [_ID, _TEXT]}
 _BOX: Schema = {"type": "string", "pattern": r"^-?\d+(,-?\d+){3}$"}
+_WHERE: Schema = {
+    "type": "object",
+    "additionalProperties": {"type": ["string", "array"], "items": {"type": "string"}},
+}
 _BASE64_FILE: Schema = {"$ref": "#/components/schemas/Base64File"}
 _IN_PATH = {"int": _ID, "image": _ID_OR_KEY, "key": _TEXT}
 _ROUTE_PART = re.compile(r"<(\w+):(\w+)>")
@@ -133,6 +137,8 @@ def _in_json(parameter: Parameter, types: _Types) -> Schema:
         schema |= kinds[0] if len(kinds) == 1 else {"anyOf": kinds}  # a field is just left out
     if parameter.kind is Kind.FILE:
         return _with_item(schema, parameter, _BASE64_FILE)
+    if field.name == "where":
+        return {"description": schema.pop("description"), "anyOf": [schema, _WHERE]}
     if field.name == "metric":
         schema["enum"] = list(METRICS)
     if isinstance(field.default, int):
@@ -144,6 +150,7 @@ def _in_form(parameter: Parameter, in_json: Schema, uploads: bool) -> Schema:
     if "prefixItems" in in_json:  # the box: one field, comma-separated
         return _BOX | {"description": in_json.get("description", "")}
     items = {
+        Kind.OPTION: _TEXT if parameter.field.name == "where" else None,
         Kind.FILE: _FILE,
         Kind.OBJECT: _TEXT | {"contentMediaType": "application/json"},
         Kind.ID_OR_KEY: _ID_OR_KEY,
@@ -168,4 +175,7 @@ def _responses(operation: Operation, types: _Types) -> Schema:
     return {
         str(status): {"description": http.HTTPStatus(status).phrase, "content": content(kind)}
         for status, kind in operation.replies.items()
-    } | {"4XX": {"description": "Refused", "content": content(Error)}}
+    } | {
+        "414": {"description": "The URL is too long for gunicorn", "content": {"text/html": {}}},
+        "4XX": {"description": "Refused", "content": content(Error)},
+    }

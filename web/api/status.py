@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from engine.errors import LookalikeError
 from engine.methods import check_method, load_method, method_names
-from engine.status import Status
+from engine.status import Status, watcher
 from web import access
 from web.access import Right
 from web.api.operation import operation
@@ -61,11 +61,13 @@ def status() -> Status:
 @blueprint.get("/health")
 @operation(gives=Health, also={503: Error}, quick=True)
 def health() -> Health | Response:
-    """Whether the index can be read. This call needs no token, and so tells nothing else."""
+    """Whether the index can be read, and is kept up. This call needs no token, so tells no more."""
     try:
         collection().browse(limit=1)
     except LookalikeError:
         return json_reply(Error("the index cannot be read: see /api/status"), 503)
+    if (watching := watcher(collection().folder)) and watching.state != "running":
+        return json_reply(Error("the watcher has stopped, and is being started again"), 503)
     return Health()
 
 
