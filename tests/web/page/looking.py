@@ -1,6 +1,6 @@
 """Ways to look at the page, and to do what a browser's driver cannot."""
 
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from playwright.sync_api import expect
 
@@ -33,7 +33,7 @@ BRING = """([type, bytes, name]) => {
 
 
 def state(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
+    return dict(parse_qsl(page.evaluate("location.search")[1:]))
 
 
 def tiles(page):

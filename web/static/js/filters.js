@@ -112,13 +112,13 @@ function tell(field, mistake) {
 let lastChanged = null; // typing a date changes it often, which should make one entry in the history
 
 async function apply(field, { quietly = false } = {}) {
+  // Mending one date can make the other valid.
+  const together = field.type === "date" ? [after, before] : [field];
+  for (const each of together) tell(each, "");
   try {
-    // Mending one date can make the other valid.
-    const together = field.type === "date" ? [after, before] : [field];
     const changes = {};
     for (const each of together.filter((it) => it === field || it.validity.valid))
       changes[each.name] = await valueOf(each);
-    for (const each of together) tell(each, "");
     const state = current();
     if (Object.entries(changes).every(([name, value]) => value === (state[name] ?? null))) return;
     change(changes, { replace: lastChanged === field });

@@ -248,8 +248,9 @@ export class Grid {
 
   #makeCurrent(entry) {
     if (!stopOf(entry)) return;
-    stopOf(this.#drawn.get(this.#current))?.setAttribute("tabindex", -1);
-    stopOf(entry).tabIndex = 0;
+    const controls = (of) => of?.element.querySelectorAll("a, button") ?? [];
+    for (const control of controls(this.#drawn.get(this.#current))) control.tabIndex = -1;
+    for (const control of controls(entry)) control.tabIndex = 0;
     this.#current = entry.key;
   }
 

@@ -29,6 +29,7 @@ export function tile(image, open, { feedback = false } = {}) {
         title: label,
         "aria-label": `${label}: ${name}`,
         "aria-pressed": pressed,
+        tabindex: -1,
         onclick,
       },
       icon(symbol),
