@@ -6,7 +6,7 @@ import contextlib
 import datetime
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
@@ -27,7 +27,7 @@ from engine.search.deadline import Deadline
 from engine.search.picture import Example, open_picture, picture_query
 from engine.search.request import MAX_RESULTS, Options, SearchArguments
 from engine.search.search import Search
-from engine.search.selection import choose_method, resolve
+from engine.search.selection import EmptyIndexError, choose_method, resolve
 from engine.shortlist.cache import Shortlists
 from engine.signature_reader import SignatureReader
 from engine.status import Status, status
@@ -81,8 +81,9 @@ class Collection:
         >>> collection.search("beach.jpg", box=(40, 10, 200, 150), k=5).results[0].path
         >>> collection.search(text="dog", where={"album": ["2019", "2020"]})
         """
-        with self._search(Options.parse(options), image, like, unlike) as search:
-            return pipeline.answer(search)
+        request = pipeline.Request(Options.parse(options), image, _listed(like), _listed(unlike))
+        with self._catalog.read() as view:
+            return self._answer(view, request)
 
     def shortlist(
         self, image: Example | None = None, **options: Unpack[SearchArguments]
@@ -96,20 +97,23 @@ class Collection:
         >>> ids = collection.shortlist("beach.jpg", shortlist=50)
         >>> collection.rerank("beach.jpg", [id for id in ids if may_see(id)], k=10)
         """
-        with self._shortlisting(image, options) as (_, ids):
-            return ids.tolist()
+        with self._catalog.read() as view, contextlib.suppress(EmptyIndexError):
+            return self._shortlist(view, image, options)[1].tolist()
+        return []
 
     def candidates(
         self, image: Example | None = None, **options: Unpack[SearchArguments]
     ) -> list[Candidate]:
         """The same images with their paths, keys and fields, by rising `estimate`."""
-        with self._shortlisting(image, options) as (search, ids):
+        with self._catalog.read() as view, contextlib.suppress(EmptyIndexError):
+            search, ids = self._shortlist(view, image, options)
             ids, batch = search.query.reader.read(ids)
             estimates = search.query.estimates(batch).tolist() if len(ids) else []
             return [
-                Candidate(**msgspec.structs.asdict(_image(search.view, id)), estimate=estimate)
+                Candidate(**msgspec.structs.asdict(_image(view, id)), estimate=estimate)
                 for estimate, id in sorted(zip(estimates, ids.tolist(), strict=True))
             ]
+        return []
 
     def rerank(
         self,
@@ -130,12 +134,11 @@ class Collection:
         image, like, unlike, **options
             As for `search`.
         """
-        parsed, deadline = Options.parse(options), Deadline(self._time_limit)
+        parsed = Options.parse(options)
         with self._catalog.read() as view:
             among, missing = resolve(view, list(ids)[: parsed.shortlist])
             request = pipeline.Request(parsed, image, _listed(like), _listed(unlike), among)
-            answer = pipeline.answer(pipeline.begin(view, self._shortlists, deadline, request))
-        return msgspec.structs.replace(answer, missing=missing)
+            return msgspec.structs.replace(self._answer(view, request), missing=missing)
 
     def explanation_picture(
         self, image: Example | None, id: Reference, **options: Unpack[SearchArguments]
@@ -176,7 +179,7 @@ class Collection:
     def describe(self, image: Example, method: str | None = None) -> Regions:
         """An image's regions as the metrics see them: `weights` (n,) and `features` (n, d)."""
         with self._catalog.read() as view:
-            reader = SignatureReader.open(view, choose_method(view, method)[0])
+            reader = SignatureReader.open(view, choose_method(view, Options(method=method))[0])
             return picture_query(reader, open_picture(view, image), Options()).regions()
 
     def all_distances(
@@ -185,7 +188,7 @@ class Collection:
         """Every id (n,), and the distance between every two images (n, n), each solved once."""
         options = Options.parse({"method": method, "metric": metric})
         with self._catalog.read() as view:
-            reader = SignatureReader.open(view, choose_method(view, options.method)[0])
+            reader = SignatureReader.open(view, choose_method(view, options)[0])
             ids, batch = reader.read(view.described(reader.name))
         measure = load_metric(options.metric or reader.method.default_metric)
         matrix = np.zeros((len(ids), len(ids)))
@@ -297,25 +300,24 @@ class Collection:
         with self._catalog.read() as view:
             warm_up(view, self._shortlists)
 
-    @contextlib.contextmanager
-    def _search(
-        self, options: Options, image: Example | None, like: Examples = (), unlike: Examples = ()
-    ) -> Iterator[Search]:
-        deadline = Deadline(self._time_limit)
-        request = pipeline.Request(options, image, _listed(like), _listed(unlike))
-        with self._catalog.read() as view:
-            yield pipeline.begin(view, self._shortlists, deadline, request)
+    def _begin(self, view: View, request: pipeline.Request) -> Search:
+        return pipeline.begin(view, self._shortlists, Deadline(self._time_limit), request)
 
-    @contextlib.contextmanager
-    def _shortlisting(
-        self, image: Example | None, given: SearchArguments
-    ) -> Iterator[tuple[Search, Ids]]:
+    def _answer(self, view: View, request: pipeline.Request) -> Answer:
+        try:
+            return pipeline.answer(self._begin(view, request))
+        except EmptyIndexError as error:
+            return pipeline.empty_answer(request.options, note=str(error))
+
+    def _shortlist(
+        self, view: View, image: Example | None, given: SearchArguments
+    ) -> tuple[Search, Ids]:
         options = Options.parse({**given, "k": 1} if given.get("k") is None else given)
         for name in _AFTER_THE_SHORTLIST:
             if getattr(options, name) is not getattr(Options(), name):
                 raise BadRequestError(f"{name} has no effect on a shortlist: pass it to rerank")
-        with self._search(options, image) as search:
-            yield search, search.retriever.candidates(options.offset + options.k)
+        search = self._begin(view, pipeline.Request(options, image))
+        return search, search.retriever.candidates(options.offset + options.k)
 
 
 def _image(view: View, image: Reference) -> Image:

@@ -73,6 +73,7 @@ class Result(Image, kw_only=True):
     match: Match | None
     score: float | None = None  # with feedback or expansion, results come in order of falling score
     box: Box | None = None  # about where the part or the words were found
+    boxes: list[Box] = msgspec.field(default_factory=list)  # the same for each of several texts
     copies: list[Image] = msgspec.field(default_factory=list)  # those that `fold` left out
     explanation: Explanation | None = None
 

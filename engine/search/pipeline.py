@@ -17,8 +17,10 @@ from engine.arrays import Ids
 from engine.errors import BadRequestError
 from engine.filters import select
 from engine.images import get_record, image_of, record_named
+from engine.methods import DEFAULT_METHOD
+from engine.methods.base import Method
 from engine.search import feedback, folding
-from engine.search.answer import Answer, Result
+from engine.search.answer import Answer, Result, Timing
 from engine.search.deadline import Deadline
 from engine.search.palette import palette_query
 from engine.search.picture import Example, open_picture, picture_query
@@ -63,9 +65,7 @@ class Request:
 def begin(view: View, shortlists: Shortlists, deadline: Deadline, request: Request) -> Search:
     """Describe the query and the examples, and apply the filters."""
     options = request.options
-    name, notes = choose_method(
-        view, options.method, for_text=bool(options.text or options.without)
-    )
+    name, notes = choose_method(view, options)
     reader = SignatureReader.open(view, name)
     images = [*([] if request.image is None else [request.image]), *request.like]
 
@@ -115,6 +115,14 @@ def answer(search: Search) -> Answer:
         part_of=_source_of_crop(search) if options.suggest else None,
         timing_ms=search.deadline.timing(),
         notes=sorted(search.retriever.notes),
+    )
+
+
+def empty_answer(options: Options, note: str) -> Answer:
+    """What an index that has no method yet says to any search."""
+    method, metric = DEFAULT_METHOD, options.metric or Method.default_metric
+    return Answer(
+        query=None, method=method, metric=metric, results=[], timing_ms=Timing(), notes=[note]
     )
 
 

@@ -8,28 +8,34 @@ from engine.arrays import Ids
 from engine.errors import BadRequestError
 from engine.images import is_id, record_named
 from engine.methods import by_preference, check_method, load_method
-from engine.search.request import MAX_RESULTS
+from engine.search.request import MAX_RESULTS, Options
 from store.view import View
 
 
-def choose_method(view: View, wanted: str | None, for_text: bool = False) -> tuple[str, list[str]]:
+class EmptyIndexError(BadRequestError):
+    """The index has no method yet, since nothing was ever added to it."""
+
+
+def choose_method(view: View, options: Options) -> tuple[str, list[str]]:
     """The wanted method, or the best of those that cover most; and a note if that is not all."""
-    held = by_preference(view.methods())
-    if wanted is not None:
-        if wanted not in held:
-            check_method(wanted)
-            raise BadRequestError(
-                f"the index does not hold method {wanted}: run `lookalike build --method {wanted}`"
-            )
-        held = [wanted]
-    if not held:
-        raise BadRequestError("the index is empty: run `lookalike build FOLDER`")
-    if for_text and not (held := [name for name in held if load_method(name).reads_text]):
+    held, wanted = by_preference(view.methods()), options.method
+    if wanted is not None and wanted not in held:
+        check_method(wanted)
         raise BadRequestError(
-            f"method {wanted} does not read words: leave it out"
-            if wanted
-            else "searching by words needs a model: run `lookalike build --method words`"
+            f"the index does not hold method {wanted}: run `lookalike build --method {wanted}`"
         )
+    if not held:
+        raise EmptyIndexError("the index is empty: run `lookalike build FOLDER`")
+    held = [wanted] if wanted else held
+    if options.text or options.without:
+        if not (held := [name for name in held if load_method(name).reads_text]):
+            raise BadRequestError(
+                f"method {wanted} does not read words: leave it out"
+                if wanted
+                else "searching by words needs a model: run `lookalike build --method words`"
+            )
+    elif options.colour:  # the regions of a method that reads text follow things, and not colours
+        held.sort(key=lambda name: load_method(name).reads_text)
     name = max(held, key=view.covered)
     covered, count = view.covered(name), view.count()
     note = f"method {name} covers only {covered:,} of {count:,} images so far"

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import io
-import itertools
 import os
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -101,17 +98,3 @@ def save_drawing(pixels: ndarray, path: Path) -> None:
     format = _FORMATS[path.suffix.lower()]
     Image.fromarray(pixels).save(content, format, pnginfo=text, comment=_MARK, quality=90)
     path.write_bytes(content.getvalue())
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a table for a spreadsheet program, in which every text stays one cell of text."""
-
-    def inert(cell: object) -> object:
-        formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if formula else cell
-
-    # Without the byte-order mark, Excel misreads every name that is not ASCII.
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        # Quoted, a name stays in one cell even where semicolons or tabs part the columns.
-        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerows(map(inert, row) for row in itertools.chain([header], rows))

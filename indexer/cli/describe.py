@@ -82,6 +82,7 @@ def command(
 
 def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     from engine.methods import DEFAULT_METHOD, load_method, recorded_method
+    from engine.search.request import Options
     from engine.search.selection import choose_method
     from indexer.building.methods import parse_method
     from store.catalog import Catalog, has_index
@@ -90,7 +91,7 @@ def _method(index: Path | None, wanted: str | None) -> tuple[str, Method]:
     if has_index(index):
         with Catalog.open(index).read() as view:
             if view.methods() and not wanted:
-                name, _ = choose_method(view, None)
+                name, _ = choose_method(view, Options())
             if record := view.methods().get(name):
                 settings = recorded_method(name, record).overridden(settings)
     elif index:

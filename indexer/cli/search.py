@@ -14,7 +14,7 @@ from engine.errors import BadRequestError, LookalikeError, UnreadableImageError
 from engine.search.request import Options
 from indexer.cli._common import echo_json, example, for_each, index_option, json_option, printable
 from indexer.cli._options import options_of
-from indexer.cli._output import CsvFile, DrawingFile, refuse_one_file, save_drawing, write_csv
+from indexer.cli._output import CsvFile, DrawingFile, refuse_one_file, save_drawing
 
 if TYPE_CHECKING:
     from engine.search.answer import Answer, Result
@@ -129,6 +129,8 @@ def _place(result: Result) -> str:
 
 
 def _write_table(path: Path, answers: list[tuple[str, Answer]], offset: int) -> None:
+    from indexer.spreadsheets import write_csv
+
     names = sorted({name for _, answer in answers for it in answer.results for name in it.fields})
 
     def row(query: str, rank: int, it: Result) -> list[object]:
