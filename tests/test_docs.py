@@ -29,7 +29,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(home):
-    with gunicorn(home / "index") as running:
+    with gunicorn(home / "index", LOOKALIKE_WRITE_TOKEN="SECRET") as running:
         yield running
 
 
