@@ -39,6 +39,14 @@ class Quantiser:
         codes = np.rint((np.asarray(features) - np.asarray(self.origin)) / self.step)
         return np.ascontiguousarray(codes.clip(0, 2**self.bits - 1), np.uint8)
 
+    def pack(self, signature: Signature) -> bytes:
+        """One row for each region: its mass, then its codes."""
+        codes = signature.codes
+        if self.bits == 4:
+            low, high = np.hsplit(codes, 2)
+            codes = (low | high << 4).astype(np.uint8)
+        return np.hstack([signature.masses[:, None].view(np.uint8), codes]).tobytes()
+
     def unpack(self, packed: Sequence[bytes]) -> Batch:
         """Read many stored signatures at once."""
         row_size = _MASS.itemsize + self.dimension * self.bits // 8
@@ -66,12 +74,8 @@ class Signature:
         return self.codes * float(self.quantiser.step) + np.asarray(self.quantiser.origin)
 
     def pack(self) -> bytes:
-        """One row for each region: its mass, then its codes."""
-        codes = self.codes
-        if self.quantiser.bits == 4:
-            low, high = np.hsplit(codes, 2)
-            codes = (low | high << 4).astype(np.uint8)
-        return np.hstack([self.masses[:, None].view(np.uint8), codes]).tobytes()
+        """As the index stores it."""
+        return self.quantiser.pack(self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ ENTRY_POINTS = "lookalike.methods"  # the group under which other packages offer
 
 # In the order in which a search prefers them.
 METHODS = {
+    "words": "engine.methods.words:Words",
     "semantic": "engine.methods.semantic:Semantic",
     "appearance": "engine.methods.appearance:Appearance",
     "watershed": "engine.methods.watershed:Watershed",

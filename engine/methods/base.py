@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import msgspec
+import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
 from engine.progress import Progress
@@ -20,6 +21,13 @@ class Description(NamedTuple):
     labels: Labels  # covers the whole picture, at the size that suited the method
 
 
+class Phrase(NamedTuple):
+    """A text, as a method that reads them sees it."""
+
+    vector: Floats  # of unit length, in the space of `engine.embeddings`
+    region_share: float  # how much a picture's best region counts, beside the whole picture
+
+
 class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Turns a picture into a signature. The fields are its parameters, which the index records."""
 
@@ -29,7 +37,7 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     default_metric: ClassVar[str] = "emd"
     # Set if `describe_part` keeps only these features as they are: they then shortlist parts.
     part_features: ClassVar[slice | None] = None
-    reads_text: ClassVar[bool] = False  # whether it can be searched by words
+    reads_text: ClassVar[bool] = False  # if so, its signatures are `engine.embeddings`
     most_chroma: ClassVar[float] = math.inf  # `colours` reports any more vivid colour as this
 
     @property
@@ -71,6 +79,10 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """What lies in a box, or None if the picture's own regions, reweighted, tell that."""
         return None
 
+    def describe_text(self, text: str) -> Phrase:
+        """Only for a method that `reads_text`."""
+        raise NotImplementedError
+
     def colours(self, codes: Bytes) -> Floats:
         """The mean CIELAB colour (regions, 3) that each region's codes imply."""
         raise NotImplementedError
@@ -78,3 +90,13 @@ class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def areas(self, batch: Batch) -> Doubles:
         """Each region's area, up to 1, and in proportion within a signature."""
         return batch.weights
+
+
+def box_coverage(box: Fractions, shape: tuple[int, ...]) -> Doubles:
+    """How much of each cell of a grid (rows, columns) a box covers."""
+    x, y, width, height = box
+    down, across = (
+        np.diff(np.arange(cells + 1).clip(start * cells, (start + length) * cells))
+        for start, length, cells in [(y, height, shape[0]), (x, width, shape[1])]
+    )
+    return np.outer(down, across)

@@ -1,1 +1,1 @@
-"""The shortlist: FAISS gathers a pool of images, and their sketches pick the likeliest."""
+"""The shortlist: FAISS gathers a pool of images, and their compact codes pick the likeliest."""

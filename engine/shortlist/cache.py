@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Ids
-from engine.shortlist.sketches import Sketches
+from engine.shortlist.compact import CompactCodes
 from engine.shortlist.space import Space
 from engine.signature_reader import BLOCK, SignatureReader
 from store.catalog import Catalog
@@ -18,22 +18,22 @@ from store.snapshots import DamagedSnapshotError, Files
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """One method's sketches and vectors at one moment."""
+    """One method's compact codes and vectors at one moment."""
 
     origin: tuple[str, Snapshot]  # the index's id, and its published files
     space: Space
     sequence: int  # the last change that it reflects
     outdated: Ids  # the images of which the files are wrong, or know nothing
-    recent: Sketches  # those of them that still exist
+    recent: CompactCodes  # those of them that still exist
 
     def advanced(self, reader: SignatureReader) -> Shortlist:
         sequence, changed = reader.view.changes(reader.name, self.sequence)
         if not len(changed):
             return self
-        sketcher = self.space.model.sketcher
-        new = [Sketches(ids, sketcher.sketch(batch)) for ids, batch in reader.blocks(changed)]
-        recent = Sketches.join(
-            sketcher.quantiser, [*self.recent.without(changed, 64 * BLOCK), *new]
+        model = self.space.model
+        new = [CompactCodes(ids, model.encode(batch)) for ids, batch in reader.blocks(changed)]
+        recent = CompactCodes.join(
+            model.quantiser, [*self.recent.without(changed, 64 * BLOCK), *new]
         )
         outdated = np.union1d(self.outdated, changed)
         return dataclasses.replace(self, sequence=sequence, outdated=outdated, recent=recent)
@@ -62,7 +62,7 @@ class Shortlists:
                     if newer.snapshot(reader.name) == snapshot:
                         raise
                     return self.of(dataclasses.replace(reader, view=newer))
-            nothing = Sketches.join(space.model.sketcher.quantiser, [])
+            nothing = CompactCodes.join(space.model.quantiser, [])
             shortlist = Shortlist(origin, space, snapshot.sequence, nothing.ids, nothing)
         self._latest[reader.name, reader.space] = shortlist = shortlist.advanced(reader)
         return shortlist

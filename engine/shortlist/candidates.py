@@ -8,18 +8,17 @@ from numpy.typing import NDArray
 from engine.arrays import Doubles, Ids, without
 from engine.metrics.base import Metric
 from engine.shortlist.cache import Shortlist
+from engine.shortlist.compact import CompactCodes
 from engine.shortlist.model import VectorKind
-from engine.shortlist.sketches import Sketches
 from engine.signature import Batch, Signature
 
-# For each candidate, so many sketches are compared; for each sketch, so many vectors are scanned.
-_POOL = 16
+# For each image in the pool, so many vectors are scanned.
 _SCAN = 25
 _REGION_SCAN = 100
 _LEAST_POOL = 512
 _TRUSTED = 4  # the best quarter of a pool is used before a larger one is gathered
 _SEEKING_REGIONS = 16
-_SKETCHES_AT_ONCE = 16384
+_IMAGES_AT_ONCE = 16384
 
 
 class Candidates:
@@ -33,8 +32,8 @@ class Candidates:
         allowed: Ids | None,
     ) -> None:
         self._shortlist, self._space, self._metric = shortlist, shortlist.space, metric
-        self._queries = [self._space.sketch_query(query) for query in variants]
-        self._published, self._recent = self._space.sketches.ids, shortlist.recent
+        self._queries = [self._space.encode_query(query) for query in variants]
+        self._published, self._recent = self._space.codes.ids, shortlist.recent
         self._mask: NDArray[np.bool_] | None = None
         if allowed is not None:
             self._published, self._recent = allowed, shortlist.recent.of(allowed)
@@ -45,9 +44,9 @@ class Candidates:
         """Every allowed image once, `size` at a time. `first` leads, if it is allowed."""
         leads = first is not None and (self._mask is None or self._mask[first : first + 1].any())
         leader, seen = np.array([first] if leads else [], np.int64), np.empty(0, np.int64)
-        pool = max(_POOL * size, _LEAST_POOL)
+        pool = max(self._space.model.pool * size, _LEAST_POOL)
         while True:
-            # A few times more sketches than the pool cost no more than a filtered FAISS search.
+            # Comparing a few times the pool costs no more than a filtered FAISS search.
             complete = len(self._published) <= pool * (1.5 if self._mask is None else 4)
             ranked = self._ranked(self._published if complete else self._gather(pool))
             ranked = without(np.append(leader, without(ranked, leader)), seen)
@@ -60,7 +59,7 @@ class Candidates:
 
     def _gather(self, pool: int) -> Ids:
         """Ask FAISS for about so many images."""
-        rarity = len(self._space.sketches.ids) / len(self._published)  # 1 without a filter
+        rarity = len(self._space.codes.ids) / len(self._published)  # 1 without a filter
         model, indexes = self._space.model, self._space.indexes
         if self._metric.directed and "regions" in indexes:
             vectors = model.vectors("regions", Batch.of([*map(_heaviest_regions, self._queries)]))
@@ -74,19 +73,19 @@ class Candidates:
         return _distinct(indexes[kind].nearest(vectors, pool, _SCAN * pool * rarity, self._mask))
 
     def _ranked(self, published: Ids) -> Ids:
-        """Order these and all recent images by their sketches."""
+        """Order these and all recent images by their compact codes."""
         published = without(published, self._shortlist.outdated)
         ids, estimates = [self._recent.ids], [self._estimates(self._recent)]
-        for start in range(0, len(published), _SKETCHES_AT_ONCE):
-            sketches = self._space.sketches.of(published[start : start + _SKETCHES_AT_ONCE])
-            ids.append(sketches.ids)
-            estimates.append(self._estimates(sketches))
+        for start in range(0, len(published), _IMAGES_AT_ONCE):
+            codes = self._space.codes.of(published[start : start + _IMAGES_AT_ONCE])
+            ids.append(codes.ids)
+            estimates.append(self._estimates(codes))
         return _by_estimate_then_id(np.concatenate(ids), np.concatenate(estimates))
 
-    def _estimates(self, sketches: Sketches) -> Doubles:
-        if not len(sketches.ids):
+    def _estimates(self, codes: CompactCodes) -> Doubles:
+        if not len(codes.ids):
             return np.empty(0)
-        return np.min([self._metric.estimates(it, sketches.batch) for it in self._queries], axis=0)
+        return np.min([self._metric.estimates(it, codes.batch) for it in self._queries], axis=0)
 
 
 def _heaviest_regions(query: Signature) -> Signature:

@@ -1,4 +1,4 @@
-"""A published shortlist of one space: its model, sketches and FAISS indexes."""
+"""A published shortlist of one space: its model, compact codes and FAISS indexes."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Ids
-from engine.shortlist.model import Model, VectorKind
-from engine.shortlist.pooling import Coverage, Pooler
-from engine.shortlist.sketcher import Sketcher
-from engine.shortlist.sketches import Sketches
+from engine.arrays import Floats, Ids
+from engine.features.tokens import unit
+from engine.shortlist.compact import CompactCodes
+from engine.shortlist.model import CentroidModel, Model, PcaModel, VectorKind
+from engine.shortlist.pca import MIDDLE
 from engine.signature import Batch, Signature
 from engine.signature_reader import BLOCK, SignatureReader, SpaceName
 from store.snapshots import Draft, Files
 from store.vectors import VectorIndex, VectorWriter
 
 _SAMPLE_IMAGES = 16384
-_MODEL_IMAGES = 2048
 _SAMPLE_VECTORS = 65536
 _AT_ONCE = 512
 
@@ -36,56 +35,74 @@ class Space:
     name: str
     features: slice  # of a query
     model: Model
-    sketches: Sketches
+    codes: CompactCodes
     indexes: dict[VectorKind, VectorIndex]
 
     @staticmethod
     def read(files: Files, reader: SignatureReader) -> Space:
-        name = reader.space
-        model = Model.load(files.array(f"{name}.model.npz"))
-        indexes = {kind: VectorIndex(files.array(f"{name}.{kind}.faiss")) for kind in _KINDS[name]}
-        sketches = Sketches.read(files, name, model.sketcher.quantiser)
-        return Space(name, reader.features, model, sketches, indexes)
+        name, (kind, vectors) = reader.space, _design(reader)
+        model = kind.load(files.array(f"{name}.model.npz"))
+        indexes = {it: VectorIndex(files.array(f"{name}.{it}.faiss")) for it in vectors}
+        codes = CompactCodes.read(files, name, model.quantiser)
+        return Space(name, reader.features, model, codes, indexes)
 
     @staticmethod
     def train(reader: SignatureReader, ids: Ids) -> Space:
         """An empty space that suits these images, and as many again."""
-        sample = np.random.default_rng(0).permutation(ids)[:_SAMPLE_IMAGES]
-        sketcher = Sketcher.train(reader.read(sample[:BLOCK])[1])
-        quantiser, features = (
-            sketcher.quantiser,
-            sketcher.basis.shape[1] or sketcher.quantiser.dimension,
-        )
-        sketches = Batch.join(
-            quantiser, [sketcher.sketch(batch) for _, batch in reader.blocks(sample)]
-        )
-        some = sketches.take(np.arange(min(len(sketches), _MODEL_IMAGES)))
-        model = Model(sketcher, Pooler.train(some, features), Coverage.train(some, features))
+        kinds, sample = _design(reader)[1], _shuffled(ids)[:_SAMPLE_IMAGES]
+        model = _design(reader)[0].train(reader, sample, kinds)
+        codes = Batch.join(model.quantiser, [model.encode(it) for _, it in reader.blocks(sample)])
         indexes = {}
-        for kind in _KINDS[reader.space]:
-            vectors = np.vstack([model.vectors(kind, block) for block in sketches.blocks(_AT_ONCE)])
-            expected = 2 * len(ids) * len(vectors) // len(sketches)
+        for kind in kinds:
+            vectors = np.vstack([model.vectors(kind, block) for block in codes.blocks(_AT_ONCE)])
+            expected = 2 * len(ids) * len(vectors) // len(codes)
             indexes[kind] = VectorIndex.trained(vectors[:_SAMPLE_VECTORS], expected)
-        return Space(reader.space, reader.features, model, Sketches.join(quantiser, []), indexes)
+        nothing = CompactCodes.join(model.quantiser, [])
+        return Space(reader.space, reader.features, model, nothing, indexes)
 
-    def sketch_query(self, query: Signature) -> Signature:
+    def encode_query(self, query: Signature) -> Signature:
         kept = Signature(query.quantiser, query.masses, query.codes[:, self.features])
-        return self.model.sketcher.sketch_query(kept)
+        return self.model.encode_query(kept)
 
     def write(self, draft: Draft, dropped: Ids, added: Iterable[tuple[Ids, Batch]]) -> None:
         """Write this space anew, less some images and plus others."""
         self.model.save(draft.file(f"{self.name}.model.npz"))
-        Sketches.join(self.model.sketcher.quantiser, []).append_to(draft, self.name)
-        for kept in self.sketches.without(dropped, 4 * BLOCK):
+        CompactCodes.join(self.model.quantiser, []).append_to(draft, self.name)
+        for kept in self.codes.without(dropped, 4 * BLOCK):
             kept.append_to(draft, self.name)
         writers = {
             kind: VectorWriter(it, dropped, draft.folder) for kind, it in self.indexes.items()
         }
         for ids, batch in added:
-            sketches = self.model.sketcher.sketch(batch)
-            Sketches(ids, sketches).append_to(draft, self.name)
+            codes = self.model.encode(batch)
+            CompactCodes(ids, codes).append_to(draft, self.name)
             for kind, writer in writers.items():
-                owners = ids.repeat(sketches.sizes) if kind == "regions" else ids
-                writer.add(self.model.vectors(kind, sketches), owners)
+                owners = ids.repeat(codes.sizes) if kind == "regions" else ids
+                writer.add(self.model.vectors(kind, codes), owners)
         for kind, writer in writers.items():
             writer.write(draft.file(f"{self.name}.{kind}.faiss"))
+
+
+def picture_vectors(reader: SignatureReader, ids: Ids) -> tuple[Ids, Floats]:
+    """One unit vector for each image that has a signature. Near vectors mean similar images.
+
+    They compare only with those of the same call.
+    """
+    kind, found, vectors = _design(reader)[0], [ids[:0]], []
+    if len(sample := _shuffled(reader.view.described(reader.name))):
+        model = kind.train(reader, sample, ["pooled"])
+        for some, batch in reader.blocks(ids):
+            found.append(some)
+            vectors.append(unit(model.vectors("pooled", model.encode(batch)) - np.float32(MIDDLE)))
+    return np.concatenate(found), np.vstack(vectors or [np.empty((0, 0), np.float32)])
+
+
+def _design(reader: SignatureReader) -> tuple[type[Model], tuple[VectorKind, ...]]:
+    """A space's kind of model, and the vectors that FAISS holds for it."""
+    if reader.space == "signatures" and reader.method.reads_text:
+        return CentroidModel, ("pooled",)
+    return PcaModel, _KINDS[reader.space]
+
+
+def _shuffled(ids: Ids) -> Ids:
+    return np.random.default_rng(0).permutation(ids)

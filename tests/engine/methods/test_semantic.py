@@ -14,13 +14,10 @@ from PIL import Image, ImageOps
 
 import engine
 import indexer
-from engine.features.tokens import region_meanings
+from engine.features.tokens import PATCHES, Tokens, region_embeddings
 from engine.imaging import decode
-from engine.methods import load_method
-from engine.networks import PATCHES, Tokens
+from engine.methods import load_method, pretrained
 from engine.signature import Batch
-
-pytest.importorskip("onnxruntime")
 
 SEMANTIC = load_method("semantic")
 NAMES = ("astronaut", "chelsea", "coffee", "rocket", "retina", "hubble_deep_field")
@@ -35,26 +32,20 @@ def jpeg(image):
     return content.getvalue()
 
 
-class Warnings(indexer.Listener):
-    def __init__(self):
-        self.heard = []
-
-    def warn(self, message):
-        self.heard.append(message)
-
-
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    """An index to which the method was added later. Its batches went through the GPU's process."""
+    """An index to which the method was added later. It was described as a GPU would."""
     folder = tmp_path_factory.mktemp("semantic")
     (folder / "photos").mkdir()
     for name in NAMES:
         photo(name).save(folder / "photos" / f"{name}.jpg")
     indexer.build(folder / "photos", folder / "index", methods="hsv", jobs=1)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LOOKALIKE_DEVICE", "cpu:0")  # torch's name for the one device we surely have
+        pretrained._network.cache_clear()
+        patch.setenv("LOOKALIKE_DEVICE", "cpu:0")  # float32, on the one device we surely have
         report = indexer.build(index=folder / "index", methods="semantic", jobs=1)
     assert (report.updated, report.failed) == (len(NAMES), [])
+    pretrained._network.cache_clear()
     collection = engine.open_collection(folder / "index")
 
     def first(image, **options):
@@ -71,7 +62,7 @@ def test_regions_pool_the_patches_that_they_cover():
     left = np.tile(np.arange(PATCHES) < PATCHES / 3, PATCHES)
     axes = np.eye(384, dtype=np.float32)
     attention = np.where(left, 6, 1).astype(np.float32)
-    shares, meanings = region_meanings(Tokens(axes[2], axes[left.astype(int)], attention), labels)
+    shares, meanings = region_embeddings(Tokens(axes[2], axes[left.astype(int)], attention), labels)
     assert shares == pytest.approx([0.75, 0.25])
 
     setting = np.array([2, 6**0.5, 0]) / 10**0.5
@@ -130,16 +121,6 @@ def test_the_index_records_the_model_and_its_commit(library):
     parameters = library.collection.status().parameters["semantic"]
     assert parameters["model"] == "facebook/dinov2-small"
     assert len(bytes.fromhex(parameters["revision"])) == 20
-
-
-def test_the_cpu_takes_over_from_a_gpu_that_fails(library, tmp_path, monkeypatch):
-    monkeypatch.setenv("LOOKALIKE_DEVICE", "cuda:99")
-    listener = Warnings()
-    indexer.build(library.folder / "photos", tmp_path, methods="semantic", listener=listener)
-    assert [message.partition(" (")[0] for message in listener.heard] == ["the GPU failed"]
-    collection = engine.open_collection(tmp_path)
-    image = collection.image(1)
-    assert collection.search(decode(image.path).pixels).results[0].distance == 0
 
 
 def test_searches_import_no_more_than_they_need(library):

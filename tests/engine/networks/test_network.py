@@ -1,77 +1,130 @@
-"""The real model against transformers, and a tiny one of the same family from a folder."""
+"""The converted graphs against transformers, on tiny random checkpoints of each family."""
 
+import io
 import json
 import os
-import socket
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+import sentencepiece
 import skimage.data
-from PIL import Image
 
 from engine.errors import LookalikeError
+from engine.features.tokens import squeezed, unit
 from engine.methods import load_method
-from engine.networks import SIDE, cpu
-from engine.networks.checkpoint import Checkpoint
+from engine.networks.dinov2 import SIDE
 from indexer.building.methods import choose_methods
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-SMALL = "facebook/dinov2-small"
-PHOTOS = (skimage.data.astronaut(), skimage.data.chelsea())
-SQUARES = np.stack([Image.fromarray(photo).resize((SIDE, SIDE)) for photo in PHOTOS])
+PHOTO = skimage.data.chelsea()
+SIZES = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 
 
-def cosines(first, second):
-    lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
-    return np.sum(first * second, axis=-1) / lengths
+@pytest.fixture(params=[("cpu:0", 0.99999), ("cpu", 0.99)], ids=["float32", "8 bits"])
+def agree(request, monkeypatch):
+    """`cpu:0` takes the path of a GPU, on the one provider that every machine has."""
+    device, least = request.param
+    monkeypatch.setenv("LOOKALIKE_DEVICE", device)
+    return lambda ours, theirs: np.sum(unit(ours) * unit(np.asarray(theirs)), axis=-1).min() > least
 
 
-def assert_agrees_with_transformers(checkpoint, registers):
-    model = transformers.AutoModel.from_pretrained(checkpoint.model, attn_implementation="eager")
-    values = (SQUARES / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    with torch.inference_mode():
-        output = model(torch.tensor(values).float().permute(0, 3, 1, 2), output_attentions=True)
-    states, attentions = output.last_hidden_state.numpy(), output.attentions[-1].numpy()
-    for got, state, heads in zip(cpu.encode(checkpoint, SQUARES), states, attentions, strict=True):
-        assert cosines(got.whole, state[0]) > 0.98
-        assert cosines(got.patches, state[1 + registers :]).mean() > 0.98
-        assert cosines(got.attention, heads[:, 0, 1 + registers :].mean(axis=0)) > 0.98
+def saved(config, folder, dtype=torch.float32):
+    """With no weight left at 0 or 1, where leaving it out would go unnoticed."""
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(config, attn_implementation="eager").eval()
+    for weight in model.requires_grad_(False).parameters():
+        weight += torch.randn_like(weight) * (0.3 if weight.squeeze().ndim < 2 else 0.05)
+    model.to(dtype).save_pretrained(folder)
+    return model.float()
+
+
+def prepared(name, folder):
+    method = load_method(name, {"model": str(folder)}).pinned()
+    method.prepare()
+    return method
+
+
+def as_input(side, mean, deviation):
+    values = (squeezed(PHOTO, side) / 255 - mean) / deviation
+    return torch.tensor(values).float().permute(2, 0, 1)[None]
 
 
 @pytest.fixture
 def tiny(tmp_path):
-    """Narrower than the real model, and with registers."""
-    torch.manual_seed(0)
-    config = transformers.Dinov2WithRegistersConfig(
-        hidden_size=64, num_hidden_layers=1, num_attention_heads=2, patch_size=14, image_size=518
-    )
-    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "tiny")
+    saved(transformers.Dinov2Config(**SIZES, patch_size=14), tmp_path / "tiny")
     return tmp_path / "tiny"
 
 
-def test_eight_bits_agree_with_transformers():
-    assert_agrees_with_transformers(Checkpoint.find(SMALL), registers=0)
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("Dinov2Config", {"use_swiglu_ffn": True}), ("Dinov2WithRegistersConfig", {})],
+)
+def test_dinov2_agrees_with_transformers(tmp_path, agree, kind, settings):
+    config = getattr(transformers, kind)(**SIZES, **settings, patch_size=14, image_size=518)
+    model = saved(config, tmp_path / "model")
+    pixels = as_input(SIDE, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    expected = model(pixels, output_attentions=True)
+    got = prepared("semantic", tmp_path / "model").network.see(PHOTO)
+    first = 1 + getattr(config, "num_register_tokens", 0)
+    assert agree(got.whole, expected.last_hidden_state[0, 0])
+    assert agree(got.patches, expected.last_hidden_state[0, first:])
+    assert agree(got.attention, expected.attentions[-1][0, :, 0, first:].mean(axis=0))
 
 
-def test_a_model_in_a_folder_is_converted_and_used(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
-    monkeypatch.chdir(tmp_path)
-    method = load_method("semantic", {"model": "tiny"}).pinned()
-    assert method.model == str(tiny)
-    assert_agrees_with_transformers(Checkpoint(method.model, method.revision), registers=4)
-    meanings = method.describe(PHOTOS[1]).signature.features[:, :384]
-    assert np.linalg.norm(meanings, axis=1) == pytest.approx(1, abs=0.05)
+@pytest.mark.parametrize(
+    ("tokenizer", "cleaned", "padding", "dtype"),
+    [
+        ("tokenizer.model", "a cat, asleep", 0, "bfloat16"),
+        ("spiece.model", "a cat asleep", 1, "float32"),
+    ],
+)
+def test_siglip_agrees_with_transformers(tmp_path, agree, tokenizer, cleaned, padding, dtype):
+    sizes = SIZES | {"intermediate_size": 96}
+    config = transformers.SiglipConfig(
+        text_config=sizes | {"vocab_size": 32, "max_position_embeddings": 16},
+        vision_config=sizes | {"image_size": 60, "patch_size": 14},  # 4 pixels are left over
+    )
+    model = saved(config, tmp_path / "model", getattr(torch, dtype))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a cat, asleep on the mat"]),
+        model_writer=(pieces := io.BytesIO()),
+        model_type="char", pad_id=0, eos_id=1, unk_id=2, bos_id=-1,
+    )
+    (tmp_path / "model" / tokenizer).write_bytes(pieces.getvalue())
+    method = prepared("words", tmp_path / "model")
+    network = method.network
+
+    expected = model.vision_model(as_input(60, 0.5, 0.5))
+    patches = network.see(PHOTO)
+    assert agree(patches.tokens, expected.last_hidden_state[0])
+    region, whole = network.pool(patches, np.eye(16, dtype=np.float32)[[5]])
+    assert agree(whole, expected.pooler_output[0])
+    assert agree(region, model.vision_model.head(expected.last_hidden_state[:, [5]])[0])
+
+    ids = sentencepiece.SentencePieceProcessor(model_proto=pieces.getvalue()).encode(cleaned)
+    assert network.tokenize(" A  cat,\nasleep") == ids
+    padded = torch.tensor([[*ids, 1, *[padding] * 16][:16]])
+    assert agree(network.read(ids), model.text_model(padded).pooler_output[0])
+    assert len(network.tokenize("cat " * 99)) == 15
+    assert len(method.describe(PHOTO).signature.masses) == 16 + 1  # no more regions than patches
+
+
+def test_the_cpu_takes_over_from_a_gpu_that_fails(tiny, monkeypatch, caplog):
+    monkeypatch.setenv("LOOKALIKE_DEVICE", "cuda:99")
+    method = prepared("semantic", tiny)
+    assert method.network.quantised
+    assert "the GPU failed" in caplog.text
+    assert len(method.describe(PHOTO).signature.masses) == 15
 
 
 def test_two_models_or_revisions_are_never_mixed(tiny):
     recorded = choose_methods({}, [f"semantic:model={tiny}"])
     assert choose_methods(recorded, ["semantic", f"semantic:model={tiny}/"]) == recorded
+    saved(transformers.Dinov2Config(**SIZES, patch_size=14), other := tiny.with_name("other"))
     with pytest.raises(LookalikeError, match=f"made with model={tiny}.*forget --method semantic"):
-        choose_methods(recorded, [f"semantic:model={SMALL}"])
+        choose_methods(recorded, [f"semantic:model={other}"])
 
     with open(tiny / "model.safetensors", "r+b") as weights:
         weights.seek(-1, os.SEEK_END)
@@ -79,38 +132,22 @@ def test_two_models_or_revisions_are_never_mixed(tiny):
     with pytest.raises(LookalikeError, match="no longer revision"):
         choose_methods(recorded, [f"semantic:model={tiny}"])
     with pytest.raises(LookalikeError, match="no longer revision"):
-        load_method("semantic", recorded["semantic"].parameters).describe(PHOTOS[1])
+        load_method("semantic", recorded["semantic"].parameters).describe(PHOTO)
 
 
-def test_a_folder_without_a_dinov2_model_is_refused(tiny):
-    (tiny / "config.json").write_text(json.dumps({"model_type": "vit", "patch_size": 14}))
+def test_a_folder_without_a_usable_model_is_refused(tiny, tmp_path):
+    with pytest.raises(LookalikeError, match="not a SigLIP model"):
+        prepared("words", tiny)
+    config = json.loads((tiny / "config.json").read_text())
+    (tiny / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    with pytest.raises(LookalikeError, match=r"cannot convert .*encoder\.layer\.2"):
+        prepared("semantic", tiny)
+    assert [path.suffix for path in (tmp_path / "cache" / "models").iterdir()] == [".lock"]
+    (tiny / "config.json").write_text(json.dumps(config | {"model_type": "vit"}))
     with pytest.raises(LookalikeError, match="not a DINOv2 model"):
-        Checkpoint.find(str(tiny))
+        prepared("semantic", tiny)
     (tiny / "model.safetensors").unlink()
-    with pytest.raises(LookalikeError, match=r"must hold config\.json and model\.safetensors"):
-        Checkpoint.find(str(tiny))
+    with pytest.raises(LookalikeError, match=r"cannot read .*model\.safetensors"):
+        prepared("semantic", tiny)
     with pytest.raises(LookalikeError, match="no model folder"):
-        Checkpoint.find(str(tiny / "absent"))
-
-
-def test_without_the_extra_one_line_says_how_to_get_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(LookalikeError, match=r"pip install 'lookalike\[semantic\]'"):
-        choose_methods({}, ["semantic"])
-
-
-def test_the_hub_is_needed_only_for_the_first_download(tmp_path):
-    expected = Checkpoint.find(SMALL).folder()
-    script = f"from engine.networks.checkpoint import *; print(Checkpoint.find({SMALL!r}).folder())"
-    with socket.socket() as deaf:  # bound but not listening, so it refuses at once
-        deaf.bind(("127.0.0.1", 0))
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "no_proxy": "127.0.0.1"}
-
-        def run(**settings):
-            environment = os.environ | hub | {"PYTHONPATH": os.pathsep.join(sys.path)} | settings
-            command = [sys.executable, "-c", script]
-            return subprocess.run(command, env=environment, capture_output=True, text=True)
-
-        assert run().stdout.strip() == str(expected)
-        last_line = run(HF_HUB_CACHE=str(tmp_path)).stderr.splitlines()[-1]
-    assert f"LookalikeError: cannot download {SMALL}" in last_line
+        prepared("semantic", tiny / "absent")
