@@ -49,7 +49,7 @@ class Synthetic:
                 edit.remove(id)
 
     def publish(self):
-        publishing.refresh(self.writer, final=True)
+        publishing.refresh(self.writer)
         with self.writer.catalog.read() as view:
             return view.snapshot("appearance")
 
