@@ -46,6 +46,11 @@ class Node(NamedTuple):
     data: bytes  # the value, or the number of the first page of a large one
 
     @property
+    def large(self) -> int | None:
+        """The first page of a value that is too large for a leaf."""
+        return int.from_bytes(self.data, "little") if self.flags == _LARGE else None
+
+    @property
     def is_table(self) -> bool:
         return self.flags == _TABLE and len(self.data) == _TREE.size
 
@@ -123,12 +128,23 @@ class PageFile(contextlib.AbstractContextManager["PageFile"]):
         return nodes if kind == _LEAF else []
 
     def value(self, node: Node) -> bytes | None:
-        if node.flags != _LARGE:
+        if (number := node.large) is None:
             return node.data if len(node.data) == node.size else None
-        number = int.from_bytes(node.data, "little")
         pages = self._read(number, _PAGE.size + node.size)
         intact = pages and _PAGE.unpack_from(pages)[:2] == (number, _OVERFLOW)
         return pages[_PAGE.size :] if intact else None
+
+    def large_value(self, number: int) -> bytes:
+        """The large value that starts on a page, if one does, less any zeros at its end.
+
+        Its length is known only to its leaf, but LMDB clears the rest of its last page.
+        """
+        with contextlib.suppress(struct.error):
+            stored_number, kind, low, high = _PAGE.unpack(self._read(number, _PAGE.size))
+            if (stored_number, kind) == (number, _OVERFLOW):
+                pages = self._read(number, (low | high << 16) * self.page_size)
+                return pages[_PAGE.size :].rstrip(b"\0")
+        return b""
 
     def _page(self, number: int) -> tuple[int, list[Node]]:
         page = self._read(number, self.page_size)

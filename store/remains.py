@@ -5,7 +5,7 @@ import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from store.environment import FORMAT, MARKER, format_of, name_in_format_1
 from store.pages import BEYOND_KEYS, Node, PageFile, Tree
 from store.records import Header
 from store.tables import MIRRORS, TABLES, unseal
+
+_TRIALS = 5_000_000  # of a value against a key, to find the one that its checksum fits
 
 
 class Found(NamedTuple):
@@ -103,6 +105,16 @@ class Remains:
         if table in self.short and (self._free is None or table in MIRRORS):
             yield from self._hidden(copies, current=False)
 
+    def large_values(self, table: str, wanted: Collection[bytes]) -> Iterator[Found]:
+        """Those of some keys' values that are intact, though the leaf that led to them is not."""
+        if self.format == FORMAT and wanted and len(wanted) * len(self._unclaimed) <= _TRIALS:
+            for page in self._unclaimed:
+                stored = self._file.large_value(page)
+                for zeros, key in itertools.product([b"", b"\0"], wanted):
+                    if (value := unseal(table, key, stored + zeros)) is not None:
+                        yield Found(key, value)
+                        break
+
     def _hidden(self, copies: list[str], current: bool) -> Iterator[Found]:
         """The entries in every copy's gaps, from leaves that are known to be in use, or not."""
         gaps = [self.gaps[copy] for copy in copies]
@@ -177,6 +189,13 @@ class Remains:
             owners = (it for entry in values for it in TABLES if unseal(it, *entry) is not None)
             found[next(owners, "")].append(page)
         return found
+
+    @functools.cached_property
+    def _unclaimed(self) -> list[int]:
+        """The first pages of the large values that are in use, and that no leaf leads to."""
+        pages = set(filter(self._is_in_use, range(self._file.pages)))
+        claimed = {node.large for page in pages for node in self._file.leaf(page)}
+        return sorted(page for page in pages - claimed if self._file.large_value(page))
 
 
 def _header(stored: bytes) -> Header | None:

@@ -192,8 +192,11 @@ class _Rescue:
                 missing.remove(key)
                 yield key, value
         if table in self._remains.short:
-            gaps = self._remains.gaps[table]
-            self.incomplete.update(int.from_bytes(key) for key in missing if key in gaps)
+            hidden = {key for key in missing if key in self._remains.gaps[table]}
+            for key, value, _ in self._remains.large_values(table, sorted(hidden)):
+                hidden.discard(key)
+                yield key, value
+            self.incomplete.update(map(int.from_bytes, hidden))
 
     def _distinct(self, table: str) -> Iterator[Entry]:
         seen = set()

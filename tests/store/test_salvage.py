@@ -103,7 +103,8 @@ def test_any_page_may_be_overwritten(sound, tmp_path):
         assert examine(folder), page
         incomplete = check_salvage(folder, expected)
         with PageFile(sound / "data.mdb") as file:
-            assert len(incomplete) <= max(len(file.leaf(page)), page not in vital), page
+            small = [node for node in file.leaf(page) if node.large is None]
+        assert len(incomplete) <= max(len(small), page not in vital), page
 
 
 def test_a_flipped_bit_is_found_or_harmless(sound, tmp_path):
