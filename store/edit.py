@@ -25,7 +25,7 @@ from store.records import (
     Root,
     Snapshot,
 )
-from store.tables import SLOTS, Tables
+from store.tables import SLOTS, Tables, write_spare_header
 from store.view import View
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -224,7 +224,8 @@ class Edit(View):
             self.tables.put("changes", key, b"".join(keys.of_ids(ids)))
         if self.tables.written or _encode(self.header) != self.tables.get("meta", keys.HEADER):
             self.header.revision += 1
-            self.tables.put("meta", keys.HEADER, _encode(self.header))
+            self.tables.put("meta", keys.HEADER, header := _encode(self.header))
+            write_spare_header(self.tables.folder, header)
         originals.prepare(self.tables.folder, self._added_originals, self._dropped_originals)
 
     def _new_id(self) -> int:

@@ -124,8 +124,7 @@ class Environment:
         self.handle = self._connect()
         try:
             self._check_length()
-            with lock.opening(self.folder / DATA_FILE):
-                lock.reclaim_semaphore(self._semaphore)
+            with lock.opening(self.folder / DATA_FILE, self._semaphore):
                 self._open_tables()
         except BaseException as error:
             self.handle.close()
@@ -192,8 +191,8 @@ class Environment:
                 # By a proxy, so that no transaction outlives its block.
                 proxy = weakref.proxy(transaction)
                 yield Tables(self.folder, proxy, self._handles, self.format == FORMAT)
-        except _DAMAGE as error:
-            raise DamagedIndexError(self.folder, cause_of(error)) from None
+        except _DAMAGE:
+            raise DamagedIndexError(self.folder, "LMDB has met a bad page") from None
         except (lmdb.MapFullError, lmdb.MapResizedError):
             raise LookalikeError(
                 f"the index in {self.folder} has outgrown this process's map of it: try again"

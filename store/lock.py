@@ -95,9 +95,15 @@ def holding_still(folder: Path) -> Iterator[None]:
         yield
 
 
-def opening(data_file: Path) -> contextlib.AbstractContextManager[None]:
-    """While holding still, be the only one to open tables, which takes LMDB's own writer's lock."""
-    return _locked(data_file, fcntl.LOCK_EX, f"another process to open {data_file}", PATIENCE)
+@contextlib.contextmanager
+def opening(data_file: Path, semaphore: bytes | None) -> Iterator[None]:
+    """While holding still, prepare to open tables, for which LMDB takes its own writer's lock."""
+    with contextlib.ExitStack() as stack:
+        if semaphore:
+            whom = f"another process to open {data_file}"
+            stack.enter_context(_locked(data_file, fcntl.LOCK_EX, whom, PATIENCE))
+            reclaim_semaphore(semaphore)
+        yield
 
 
 def semaphore_named_in(lock_file: Path) -> bytes | None:

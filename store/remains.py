@@ -5,7 +5,7 @@ import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from store import keys
 from store.environment import FORMAT, MARKER, format_of, name_in_format_1
 from store.pages import BEYOND_KEYS, Node, PageFile, Tree
 from store.records import Header
-from store.tables import MIRRORS, TABLES, unseal
+from store.tables import MIRRORS, TABLES, read_spare_header, unseal
 
 _TRIALS = 5_000_000  # of a value against a key, to find the one that its checksum fits
 
@@ -55,11 +55,12 @@ class Remains:
     """
 
     def __init__(self, file: PageFile, folder: Path) -> None:
-        self._file = file
+        self._file, self._folder = file, folder
         self.gaps: dict[str, Gaps] = {}  # of the tables that have been read
         self.short: set[str] = set()  # those of them that may have lost entries
         self._trees = file.directory(file.commits[0].tables.root) if file.commits else {}
-        self.format = self._format(folder)
+        self.format = self._format()
+        self._header_key = keys.HEADER if self.format == FORMAT else keys.FORMAT
         self._free = file.free_pages()
         if self.format != FORMAT:
             # With no checksums, only a commit's own pages can be trusted.
@@ -70,12 +71,13 @@ class Remains:
             if latest is not self._trees:
                 self._trees, self._free = latest, None
 
-    def faults(self, tables: list[str]) -> list[str]:
+    def faults(self, tables: list[str], progress: Callable[[int, int], None]) -> list[str]:
         """One line for each table that is not whole."""
         found = [] if len(self._file.commits) == 2 else ["a record of a commit is damaged"]
         if not self._trees:
             return [*found, "the list of tables is damaged"]
-        for table in tables:
+        for done, table in enumerate(tables):
+            progress(done, len(tables))
             count = sum(1 for _ in self._reachable(table))
             if tree := self._tree(table, self._trees):
                 if count != tree.entries or self.gaps[table]:
@@ -85,9 +87,13 @@ class Remains:
         return found
 
     def header(self) -> Header | None:
-        key = keys.HEADER if self.format == FORMAT else keys.FORMAT
-        headers = [_header(found.value) for found in self.entries("meta") if found.key == key]
-        return max(filter(None, headers), key=lambda header: header.revision, default=None)
+        found = [it for it in self.entries("meta") if it.key == self._header_key]
+        versions = [it.value for it in found if it.current] or [
+            read_spare_header(self._folder) or b"",
+            *(it.value for it in found),
+        ]
+        headers = filter(None, map(_header, versions))
+        return max(headers, key=lambda header: header.revision, default=None)
 
     def entries(self, table: str) -> Iterator[Found]:
         """A table's entries, the surest first. A key comes again if it has other versions."""
@@ -152,13 +158,13 @@ class Remains:
         free = self._free
         return free is not None and page not in free and page < self._file.commits[0].pages
 
-    def _format(self, folder: Path) -> int:
+    def _format(self) -> int:
         """By the names of the tables, since the value that states it has no checksum."""
         trees = self._trees or next(iter(self._directories), {})
         for node in self._meta(trees):
             if node.key == keys.FORMAT:
                 with contextlib.suppress(msgspec.DecodeError):
-                    format_of(self._file.value(node) or b"", folder)  # refuses a later one
+                    format_of(self._file.value(node) or b"", self._folder)  # refuses a later one
         return 1 if any(name.startswith("outlines.") for name in trees) else FORMAT
 
     def _meta(self, trees: dict[str, Tree]) -> list[Node]:
@@ -166,8 +172,8 @@ class Remains:
         return [node for leaf in leaves for node in leaf.nodes]
 
     def _header_of(self, trees: dict[str, Tree]) -> Header | None:
-        key = keys.HEADER if self.format == FORMAT else keys.FORMAT
-        values = (self._value("meta", node) for node in self._meta(trees) if node.key == key)
+        nodes = (node for node in self._meta(trees) if node.key == self._header_key)
+        values = (self._value("meta", node) for node in nodes)
         return _header(next(values, None) or b"")
 
     def _revision(self, trees: dict[str, Tree]) -> int:

@@ -29,23 +29,31 @@ T = TypeVar("T")
 class NewCatalog:
     """A file beside the catalog, which takes its place whole or not at all."""
 
-    def __init__(self, folder: Path, header: Header) -> None:
-        self.folder, self.path = folder, folder / f"{DATA_FILE}.new"
-        self.path.unlink(missing_ok=True)
-        self._handle = lmdb.open(
-            str(self.path), headroom(), subdir=False, lock=False, sync=False, **OPTIONS
-        )
-        with self._handle.begin(write=True) as transaction:
-            self._handles = {it: self._handle.open_db(it.encode(), transaction) for it in TABLES}
+    def __init__(self, folder: Path, path: Path, handle: lmdb.Environment, header: Header) -> None:
+        self._folder, self._path, self._handle = folder, path, handle
+        with handle.begin(write=True) as transaction:
+            self._handles = {name: handle.open_db(name.encode(), transaction) for name in TABLES}
             transaction.put(keys.FORMAT, MARKER, db=self._handles["meta"])
             tables = Tables(folder, transaction, self._handles)
             tables.put("meta", keys.HEADER, msgspec.msgpack.encode(header))
 
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, folder: Path, header: Header) -> Iterator["NewCatalog"]:
+        path = folder / f"{DATA_FILE}.new"
+        path.unlink(missing_ok=True)
+        try:
+            options = OPTIONS | {"subdir": False, "lock": False, "sync": False}
+            with lmdb.open(str(path), headroom(), **options) as handle:
+                yield cls(folder, path, handle, header)
+        finally:
+            path.unlink(missing_ok=True)
+
     @contextlib.contextmanager
     def edit(self) -> Iterator[Edit]:
-        self._handle.set_mapsize(self.path.stat().st_size + headroom())
+        self._handle.set_mapsize(self._path.stat().st_size + headroom())
         with self._handle.begin(write=True) as transaction:
-            edit = Edit(Tables(self.folder, transaction, self._handles), {})
+            edit = Edit(Tables(self._folder, transaction, self._handles), {})
             yield edit
             edit.finish()
 
@@ -61,24 +69,20 @@ class NewCatalog:
         for edit, (key, value) in self.edits(entries):
             edit.tables.put(table, key, value)
 
-    def seal(self) -> None:
+    def close(self) -> None:
         """Finish the file, and put it on the disk."""
         self._handle.close()
-        sync(self.path)
+        sync(self._path)
 
     def install(self) -> None:
         """Take the catalog's place, while `lock.committing` keeps anyone from opening it."""
-        catalog, readers = self.folder / DATA_FILE, self.folder / LOCK_FILE
+        catalog, readers = self._folder / DATA_FILE, self._folder / LOCK_FILE
         with contextlib.suppress(FileNotFoundError, PermissionError):
-            shutil.copymode(catalog, self.path)
-            os.chown(self.path, catalog.stat().st_uid, catalog.stat().st_gid)
+            shutil.copymode(catalog, self._path)
+            os.chown(self._path, catalog.stat().st_uid, catalog.stat().st_gid)
         readers.unlink(missing_ok=True)  # those who read the old file keep their own
-        self.path.rename(catalog)
-        sync(self.folder)
-
-    def close(self) -> None:
-        self._handle.close()
-        self.path.unlink(missing_ok=True)
+        self._path.rename(catalog)
+        sync(self._folder)
 
 
 def new_header() -> Header:
@@ -87,8 +91,8 @@ def new_header() -> Header:
 
 def create(folder: Path, patience: float) -> None:
     """Make an empty index."""
-    with contextlib.closing(NewCatalog(folder, new_header())) as new:
-        new.seal()
+    with NewCatalog.open(folder, new_header()) as new:
+        new.close()
         with lock.committing(folder, patience):
             new.install()
 
@@ -100,12 +104,12 @@ def migrate(old: Environment, patience: float) -> None:
         revision = view.revision
         header = msgspec.structs.replace(view.header, format=FORMAT, revision=revision)
         lock.log.warning("Converting the index in %s to format %d, once", old.folder, FORMAT)
-        with contextlib.closing(NewCatalog(old.folder, header)) as new:
+        with NewCatalog.open(old.folder, header) as new:
             # Files that failed get another try, since more kinds are read now.
             for table in (it for it in TABLES if it != "failures" and tables.count(it)):
                 marker = keys.FORMAT if table == "meta" else None
                 new.fill(table, (entry for entry in tables.scan(table) if entry[0] != marker))
-            new.seal()
+            new.close()
             with lock.committing(old.folder, patience):
                 if old.handle.info()["last_txnid"] != revision:
                     raise IndexBusyError(f"an older Lookalike is writing to {old.folder}: stop it")

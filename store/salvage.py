@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import lmdb.verify
@@ -26,7 +26,7 @@ from store.tables import TABLES, Entry
 from store.writer import explained
 
 _IRREPLACEABLE = {
-    "records": "pictures' ids and keys",
+    "records": "the list of pictures",
     "fields": "fields",
     "marks": "not-a-copy marks",
 }
@@ -41,14 +41,16 @@ class Salvage(msgspec.Struct):
     lost: list[str]  # what a build cannot bring back as it was
 
 
-def examine(folder: Path) -> list[str]:
+def examine(
+    folder: Path, progress: Callable[[int, int], None] = lambda done, total: None
+) -> list[str]:
     """What is wrong with a catalog, from reading every page in use. Writers carry on meanwhile."""
     check_readable(folder)
     path = folder / DATA_FILE
     with contextlib.ExitStack() as stack:
         with lock.holding_still(folder), PageFile(path) as file:
             # LMDB reads these pages to open the file.
-            if faults := Remains(file, folder).faults(["meta"]):
+            if faults := Remains(file, folder).faults(["meta"], progress):
                 return faults
         try:
             view = stack.enter_context(Catalog(folder).read())  # so no page is reused meanwhile
@@ -57,7 +59,7 @@ def examine(folder: Path) -> list[str]:
         with lock.holding_still(folder):
             remains = Remains(stack.enter_context(PageFile(path)), folder)
         # A commit between its reading the file's length and its last commit would mislead it.
-        faults = remains.faults(TABLES) or (_misshapen(path) and _misshapen(path))
+        faults = remains.faults(TABLES, progress) or (_misshapen(path) and _misshapen(path))
         try:
             return faults or audit(view)
         except (msgspec.DecodeError, ValueError, IndexError) as error:  # format 1 has no checksums
@@ -83,14 +85,14 @@ def salvage(folder: Path) -> Salvage:
         PageFile(folder / DATA_FILE) as file,
     ):
         rescue = _Rescue(folder, Remains(file, folder))
-        with contextlib.closing(rescue.new):
-            rescue.copy()
-            rescue.new.seal()
+        with NewCatalog.open(folder, rescue.header) as new:
+            rescue.copy_to(new)
+            new.close()
             names = (folder / f"{DATA_FILE}.damaged-{number}" for number in itertools.count(1))
             aside = next(name for name in names if not name.exists())
             with lock.committing(folder, math.inf):
                 _link_or_copy(folder / DATA_FILE, aside)
-                rescue.new.install()
+                new.install()
     return Salvage(str(aside), len(rescue.kept), sorted(rescue.incomplete), rescue.lost)
 
 
@@ -110,22 +112,23 @@ class _Rescue:
         self.kept: dict[bytes, bool] = {}  # for each image's key, whether it was `replaced`
         self.incomplete: set[int] = set()
         self.lost: list[str] = []
-        self.new = NewCatalog(folder, self._header())
+        self.header = self._header()
 
-    def copy(self) -> None:
-        strays = self._copy_records()
-        self._copy_fields(strays)
+    def copy_to(self, new: NewCatalog) -> None:
+        strays = self._copy_records(new)
+        self._copy_fields(new, strays)
         for table in (THUMBNAILS, KEYPOINTS, FINGERPRINTS):
-            self.new.fill(table, self._contents(table))
-        self._copy_methods()
+            new.fill(table, self._contents(table))
+        self._copy_methods(new)
         for table in ("parked", "marks"):
-            self.new.fill(table, self._distinct(table))
+            new.fill(table, self._distinct(table))
         current = (it for it in self._remains.entries("verdicts") if it.current)
-        for edit, found in self.new.edits(current):
+        for edit, found in new.edits(current):
             edit.put_verdicts(found.key, found.value)
-        for table, what in _IRREPLACEABLE.items():
-            if table in self._remains.short:
-                self.lost.append(f"some {what} may be lost, or as they were earlier")
+        if short := [
+            what for table, what in _IRREPLACEABLE.items() if table in self._remains.short
+        ]:
+            self.lost.append(f"these may be incomplete or out of date: {', '.join(short)}")
 
     def _header(self) -> Header:
         fresh = new_header()
@@ -138,11 +141,11 @@ class _Rescue:
             header, format=FORMAT, index_id=fresh.index_id, last_id=last_id, last_folder=0
         )
 
-    def _copy_records(self) -> dict[bytes, Record]:
+    def _copy_records(self, new: NewCatalog) -> dict[bytes, Record]:
         """Returns the records whose roots are unknown."""
         chunks = {it.key: it.value for it in self._remains.entries("attributes") if it.current}
         strays = {}
-        for edit, found in self.new.edits(self._remains.entries("records")):
+        for edit, found in new.edits(self._remains.entries("records")):
             record = None if found.key in self.kept else _record(found)
             if record is None:
                 continue
@@ -161,26 +164,25 @@ class _Rescue:
                 self.kept[found.key] = record.replaced
         return strays
 
-    def _copy_fields(self, strays: dict[bytes, Record]) -> None:
-        for edit, (key, stored) in self.new.edits(self._distinct("fields")):
+    def _copy_fields(self, new: NewCatalog, strays: dict[bytes, Record]) -> None:
+        for edit, (key, stored) in new.edits(self._distinct("fields")):
             fields = msgspec.msgpack.decode(stored, type=Fields)
             if key in self.kept:
                 edit.set_fields(int.from_bytes(key), fields)
             elif record := strays.get(key):
                 edit.park_fields(record.digest, record.relative, fields)
 
-    def _copy_methods(self) -> None:
-        with self.new.edit() as edit:
-            slots = edit.header.slots
+    def _copy_methods(self, new: NewCatalog) -> None:
+        slots = self.header.slots
         for slot in slots.values():
             pair = f"signatures.{slot}", f"label_maps.{slot}"
             for table in pair:
-                self.new.fill(table, self._contents(table))
-            with self.new.edit() as edit:
+                new.fill(table, self._contents(table))
+            with new.edit() as edit:
                 signatures, label_maps = (set(edit.tables.keys(table)) for table in pair)
                 for key, table in itertools.product(signatures ^ label_maps, pair):
                     edit.tables.delete(table, key)
-        with self.new.edit() as edit:
+        with new.edit() as edit:
             for method in (*slots, KEYPOINTS):
                 edit.log(method, edit.described(method).tolist())
 

@@ -1,7 +1,9 @@
 """The catalog's tables within one transaction. LMDB has no checksums, so each value ends in one."""
 
+import contextlib
 import functools
 import itertools
+import os
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +17,7 @@ from store.errors import DamagedIndexError
 # A table cannot be opened while other threads read, so each method takes a ready-made slot.
 SLOTS = 12
 CHECKSUM_BYTES = 8
+_SPARE_HEADER = "header.spare"
 
 # What nothing else could restore is written twice, and so to different pages.
 MIRRORS = {name: f"{name}.mirror" for name in ("meta", "records", "fields", "parked", "marks")}
@@ -37,6 +40,21 @@ def unseal(table: str, key: bytes, stored: bytes) -> bytes | None:
     value = stored[:-CHECKSUM_BYTES]
     checksum = xxh3_64_digest(value, zlib.crc32(key, _seed(table)))
     return value if checksum == stored[-CHECKSUM_BYTES:] else None
+
+
+def write_spare_header(folder: Path, header: bytes) -> None:
+    """A file that is cut short loses its last pages, and with them both copies of the header."""
+    with contextlib.suppress(OSError):  # no commit depends on it
+        descriptor = os.open(folder / _SPARE_HEADER, os.O_WRONLY | os.O_CREAT, 0o666)
+        with open(descriptor, "wb") as file:  # in place, so that a power cut does not empty it
+            file.write(seal(_SPARE_HEADER, b"", header))
+            file.truncate()
+
+
+def read_spare_header(folder: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        return unseal(_SPARE_HEADER, b"", (folder / _SPARE_HEADER).read_bytes())
+    return None
 
 
 @functools.cache

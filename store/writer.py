@@ -11,6 +11,7 @@ with Writer.shared(folder).edit() as edit:
 """
 
 import contextlib
+import errno
 import math
 import os
 import threading
@@ -26,6 +27,8 @@ from store.edit import Edit
 from store.environment import FORMAT, environment
 from store.errors import LookalikeError, cause_of
 from store.records import KEYED, Snapshot
+
+_NO_PLACE_TO_WRITE = {errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR}
 
 
 class Writer:
@@ -148,13 +151,14 @@ def explained(folder: Path) -> Iterator[None]:
     """Turn a failure to write into one line."""
     try:
         yield
-    except (PermissionError, FileExistsError, NotADirectoryError, lmdb.ReadonlyError) as error:
-        raise LookalikeError(
-            f"cannot write an index in {folder} ({cause_of(error)}): choose another with --index"
-        ) from None
     except (OSError, lmdb.Error) as error:
+        cause = cause_of(error)
+        if getattr(error, "errno", None) in _NO_PLACE_TO_WRITE:
+            raise LookalikeError(
+                f"cannot write an index in {folder} ({cause}): choose another with --index"
+            ) from None
         # LMDB reports a write that a full disk cut short as a plain I/O error.
         raise LookalikeError(
-            f"cannot write to the index in {folder} ({cause_of(error)}): if the disk is full, free "
+            f"cannot write to the index in {folder} ({cause}): if the disk is full, free "
             "some space and run again; what was indexed so far is safe"
         ) from None

@@ -21,7 +21,7 @@ def command(deep: bool, index: Path | None, as_json: bool) -> None:
     A damaged catalog is salvaged, and kept beside the new one. Faulty FAISS files are rebuilt.
     The exit status is 1 if the catalog was damaged, or anything is left to put right.
     """
-    with contextlib.closing(Terminal()) as terminal:
+    with contextlib.closing(Terminal(units={"Checking tables": "tables"})) as terminal:
         diagnosis = indexer.verify(index, deep=deep, listener=terminal)
     if as_json:
         echo_json(diagnosis)

@@ -1,6 +1,7 @@
 """Checks the catalog, the FAISS files and the photos, and repairs the first two."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,7 +53,8 @@ def verify(
     True
     """
     folder, listener = index_folder(index), listener or Listener()
-    diagnosis = Diagnosis(problems=[f"the catalog is damaged: {it}" for it in examine(folder)])
+    faults = examine(folder, functools.partial(listener.advance, "Checking tables"))
+    diagnosis = Diagnosis(problems=[f"the catalog is damaged: {fault}" for fault in faults])
     try:
         if diagnosis.problems:
             _salvage(folder, diagnosis)

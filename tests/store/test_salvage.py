@@ -145,6 +145,7 @@ def test_a_short_file_gives_up_what_it_has_and_nothing_stale(sound, tmp_path, sh
     assert saved.images >= 100 * (share > 0.9)
     true = {record.digest: made for record, *_, made in dump(sound)[0].values()}
     with Catalog(folder).read() as view:
+        assert (view.roots(), view.methods(), view.last_id()) == dump(sound)[2:]
         for record in view.records():
             assert record.key is None or view.original(record)
             if record.digest in true:
