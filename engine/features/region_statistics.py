@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Bytes, Doubles, Floats, Labels, Pixels
-from engine.features.colour import colours_to_lab, to_lab
-from engine.features.gabor import texture_energies
+from engine.arrays import Doubles, Floats, Labels, Pixels
+from engine.imaging.resizing import WORKING_SIZE
 from engine.segment.graph import Contours, find_contours, region_sums, sum_over_neighbours
-from engine.signature import Quantiser
 
-# Wide enough for any colour, and for any texture but that of a sliver along a harsh edge.
-QUANTISER = Quantiser(dimension=14, step=1 / 47, origin=(-2.3,) * 3 + (-2.0,) * 8 + (0.0,) * 3)
-
-BETA = 0.2
 # The gains on what a group of features has in common, and on how its members differ.
 COLOUR_GAINS = (0.7, 4.0)
 TEXTURE_GAINS = (0.3, 1.1)
@@ -29,18 +23,24 @@ class Statistics(NamedTuple):
     centroid: Doubles  # (regions, 2), x and y as shares of the width and height
 
 
-def region_features(pixels: Pixels, labels: Labels, energies: Floats | None = None) -> Doubles:
-    """Vectors (regions, 14) for `GRID`, given a label map of the picture's size with no gaps.
-
-    A caller that already has the `texture_energies` of the picture's L* may pass them.
-    """
-    if energies is None:
-        energies = texture_energies(to_lab(pixels)[0])
-    return ground_vectors(measure(pixels, labels, energies))
-
-
 def measure(pixels: Pixels, labels: Labels, energies: Floats) -> Statistics:
-    """Equations 13-17 for every region."""
+    """Equations 13-17 for every region.
+
+    Parameters
+    ----------
+    pixels : (height, width, 3)
+        The picture, in 8-bit sRGB.
+    labels : (height, width)
+        Each pixel's region, numbered from 0 with no gaps.
+    energies : (4, height, width)
+        From `texture_energies`.
+
+    Examples
+    --------
+    >>> pixels, labels = np.zeros((2, 4, 3), np.uint8), np.array([[0, 0, 1, 1]] * 2)
+    >>> measure(pixels, labels, np.zeros((4, 2, 4), np.float32)).centroid.tolist()
+    [[0.25, 0.5], [0.75, 0.5]]
+    """
     labels = np.require(labels, np.int32, ("C", "W"))
     areas = np.bincount(labels.ravel()).astype(np.float64)
     contours = find_contours(labels, len(areas), energies[0])
@@ -54,30 +54,51 @@ def measure(pixels: Pixels, labels: Labels, energies: Floats) -> Statistics:
 
 
 def mean_colour(pixels: Pixels, labels: Labels) -> Doubles:
-    """Equation 13."""
+    """Equation 13: muC_k = the sum of colour band k over a region, divided by its area A."""
     return _means(np.moveaxis(pixels, 2, 0), labels) / 255
 
 
 def texture_moments(energies: Floats, labels: Labels) -> tuple[Doubles, Doubles]:
-    """Equations 14 and 15: the mean and the variance of each filter's magnitude."""
+    """Equations 14 and 15: muT_k = mean |W_k|, and varT_k = mean (|W_k| - muT_k)^2."""
     mean = _means(energies, labels)
     return mean, (_means(energies**2, labels) - mean**2).clip(min=0)
 
 
 def adjacent_contrast(colour: Doubles, areas: Doubles, contours: Contours) -> Doubles:
-    """Equation 16: the colour distance to the neighbours, weighted by their areas."""
+    """Equation 16: Con_i = sum_j A_j |muC_i - muC_j| / sum_j A_j, over i's neighbours j."""
     distance = np.linalg.norm(colour[contours.first] - colour[contours.second], axis=1)
     weighted = sum_over_neighbours(contours, distance, areas)
     return weighted / sum_over_neighbours(contours, np.ones_like(distance), areas).clip(min=1)
 
 
 def centroid(labels: Labels) -> Doubles:
-    """Equation 17, on pixel centres."""
+    """Equation 17: G = (mean x, mean y) over the centres of a region's pixels."""
     return (_means(np.indices(labels.shape, np.float32)[::-1], labels) + 0.5) / labels.shape[::-1]
 
 
-def ground_vectors(statistics: Statistics) -> Doubles:
-    """Equation 21: scale the features so that the ground distance is the Euclidean one.
+def paper_vectors(statistics: Statistics, beta: float, height: int, width: int) -> Doubles:
+    """Vectors (regions, 14) whose Euclidean distance is equation 21's d, where
+
+        d^2 = sum_k (muC_k - muC_k')^2 + sum_k (muT_k - muT_k')^2 + sum_k (varT_k - varT_k')^2
+              + beta (Con - Con')^2 + beta (x - x')^2 + beta (y - y')^2
+
+    Colour and contrast are in 8-bit levels, texture in L*, and position in pixels of a picture
+    as long as the paper's.
+    """
+    sides = np.array([width, height]) * WORKING_SIZE / max(height, width)
+    return np.column_stack(
+        [
+            255 * statistics.colour,
+            statistics.texture_mean,
+            statistics.texture_variance,
+            beta**0.5 * 255 * statistics.contrast,
+            beta**0.5 * sides * statistics.centroid,
+        ]
+    )
+
+
+def scaled_vectors(statistics: Statistics, beta: float) -> Doubles:
+    """The same features, with colour and texture rescaled: a departure that retrieves better.
 
     Roots give both texture moments one unit, and keep a few harsh edges from deciding a match.
     """
@@ -86,16 +107,15 @@ def ground_vectors(statistics: Statistics) -> Doubles:
         [
             _balanced(statistics.colour, *COLOUR_GAINS),
             _balanced(texture, *TEXTURE_GAINS),
-            BETA**0.5 * statistics.contrast,
-            BETA**0.5 * statistics.centroid,
+            beta**0.5 * statistics.contrast,
+            beta**0.5 * statistics.centroid,
         ]
     )
 
 
-def implied_colours(codes: Bytes) -> Floats:
-    """Each region's mean colour in Lab, read back from its codes on `GRID`."""
-    scaled = codes[:, :3] * QUANTISER.step + np.array(QUANTISER.origin)[:3]
-    return colours_to_lab(255 * _balanced(scaled, *np.reciprocal(COLOUR_GAINS)))
+def unscaled_colours(vectors: Doubles) -> Doubles:
+    """R, G and B from 0 to 255 (regions, 3), read back from `scaled_vectors`."""
+    return 255 * _balanced(vectors[:, :3], *np.reciprocal(COLOUR_GAINS))
 
 
 def _balanced(group: Doubles, common_gain: float, difference_gain: float) -> Doubles:

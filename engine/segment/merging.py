@@ -5,6 +5,7 @@ import numpy as np
 from engine.arrays import Doubles, Floats, Ints, Labels
 from engine.runtime.jit import kernel
 from engine.segment.basins import watershed
+from engine.segment.gradient import squared_differences
 from engine.segment.graph import find_contours, region_sums
 from engine.segment.union_find import find_root
 
@@ -15,25 +16,11 @@ _PACE = 0.4
 
 def merged_basins(bands: Floats, count: int) -> Labels:
     """Divide bands (n, height, width) into `count` connected regions, or all that differ."""
-    relief = _gradient(bands)
+    relief = squared_differences(bands)
     labels, minima = watershed(relief)
     contours = find_contours(labels, len(minima), relief)
     areas, sums = region_sums(labels, len(minima), bands)
     return _merge(contours.first, contours.second, areas, sums, count).take(labels)
-
-
-@kernel
-def _gradient(bands: Floats) -> Floats:
-    """The squared magnitude of central differences, summed over the bands."""
-    _, height, width = bands.shape
-    relief = np.zeros((height, width), np.float32)
-    for band in bands:
-        for y in range(height):
-            above, below = band[max(y - 1, 0)], band[min(y + 1, height - 1)]
-            for x in range(width):
-                across = band[y, min(x + 1, width - 1)] - band[y, max(x - 1, 0)]
-                relief[y, x] += across * across + (below[x] - above[x]) * (below[x] - above[x])
-    return relief
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""What `eval` compares the methods with: a colour histogram, and three other segmenters."""
+"""What `eval` compares the methods with: a colour histogram, and other segmenters."""

@@ -1,25 +1,23 @@
-"""What the watershed paper's rivals share (its section 5): the 14 features, and area weights."""
+"""The segmenters that the watershed paper's is compared with (its section 5), and a blind grid."""
 
 import numpy as np
 from scipy import ndimage
+from skimage.segmentation import felzenszwalb
 
-from engine.arrays import Bytes, Floats, Labels, Pixels
-from engine.features.region_statistics import QUANTISER, implied_colours, region_features
+from engine.arrays import Labels, Pixels
+from engine.features.colour import to_lab
+from engine.features.gabor import texture_energies
 from engine.imaging.label_maps import resample
 from engine.imaging.resizing import resize
-from engine.methods.base import Description, Method
-from engine.signature import Quantiser
+from engine.methods.base import Description
+from engine.methods.watershed import RegionFeatures
 
 SEGMENTATION_SIZE = 192
 _MOST_REGIONS = 256
 
 
-class Segmenter(Method, frozen=True):
-    """A method that differs from `watershed` only in its regions and their weights."""
-
-    @property
-    def quantiser(self) -> Quantiser:
-        return QUANTISER
+class Segmenter(RegionFeatures, frozen=True):
+    """A method that differs from `watershed` only in its regions, and in weighing them by area."""
 
     def segment(self, pixels: Pixels) -> Labels:
         """Number the regions of a picture no longer than `SEGMENTATION_SIZE`."""
@@ -29,11 +27,23 @@ class Segmenter(Method, frozen=True):
         height, width, _ = pixels.shape
         small = resize(pixels, min(SEGMENTATION_SIZE, max(height, width)))
         labels = resample(absorb_small(self.segment(small)), height, width)
-        areas = np.bincount(labels.ravel())
-        return Description(QUANTISER.quantise(areas, region_features(pixels, labels)), labels)
+        areas = np.bincount(labels.ravel()).astype(np.float64)
+        energies = texture_energies(to_lab(pixels)[0])
+        return Description(self.signature(pixels, labels, areas, energies), labels)
 
-    def colours(self, codes: Bytes) -> Floats:
-        return implied_colours(codes)
+
+class Grid(Segmenter, frozen=True):
+    """Six rows of six equal cells: what the features score with no help from a segmenter."""
+
+    def segment(self, pixels: Pixels) -> Labels:
+        return resample(np.arange(36, dtype=np.int32).reshape(6, 6), *pixels.shape[:2])
+
+
+class GraphBased(Segmenter, frozen=True):
+    """Felzenszwalb and Huttenlocher's segmentation: the paper's "EMD graph-based"."""
+
+    def segment(self, pixels: Pixels) -> Labels:
+        return felzenszwalb(pixels, scale=150, sigma=0.8, min_size=40)
 
 
 def absorb_small(labels: Labels, least_area: float = 1) -> Labels:

@@ -1,58 +1,77 @@
-"""Section 3.1.2, nonlinear diffusion filtering: the scale-space stack (equations 6 and 7)."""
+"""Section 3.1.2, nonlinear diffusion filtering: the scale-space stack (equations 6 and 7).
+
+Each band u of a picture follows
+
+    du/dt = div(g(|grad u_sigma|) * grad u / |grad u|)        (6)
+
+with no flow across the picture's border. The gradient inside g is that of all bands together,
+so an edge in one band holds back the others too.
+"""
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from engine.arrays import Doubles, Floats
 from engine.runtime.jit import kernel
-from engine.segment.multiscale.gradient import regularised_gradient
+from engine.segment.gradient import regularised_gradient
 
-CONTRAST_QUANTILE = 0.8
 LEAST_CONTRAST = 0.5  # keeps K positive in a picture that is mostly flat
-EPSILON = 0.2  # a band's |gradient| is taken as sqrt(|gradient|^2 + EPSILON^2)
-LOCALISATION_SCALE = 20.0
-SCALE_RATIO = 2.0
-SCALES = 6
-STEPS_PER_SCALE = 2
 
 
-def scale_space(bands: Floats) -> Iterator[Floats]:
-    """The picture at each sampled scale, from the localisation scale upwards."""
-    contrast = contrast_parameter(bands)
-    for interval in np.diff(sampled_scales(), prepend=0):
-        for _ in range(STEPS_PER_SCALE):
-            bands = aos_step(bands, contrast, interval / STEPS_PER_SCALE)
-        yield bands
+class Diffusion(NamedTuple):
+    """The constants of equation 6, the scales at which it is sampled, and how it is solved.
 
+    Each step is implicit along one axis at a time, and so stable however long it is. Splitting
+    the axes leaves ripples, which a watershed would take for basins. Multiplicative splitting
+    leaves far fewer than additive splitting (AOS), and short final steps smooth the rest away.
+    """
 
-def sampled_scales() -> Doubles:
-    """Natural sampling: times that are evenly spaced in their logarithm."""
-    return LOCALISATION_SCALE * SCALE_RATIO ** np.arange(SCALES, dtype=np.float64)
+    contrast_quantile: float = 0.9
+    epsilon: float = 0.6  # a band's |grad u| is taken as sqrt(|grad u|^2 + epsilon^2)
+    localisation_scale: float = 40
+    scales: int = 5
+    splitting: Literal["multiplicative", "additive"] = "multiplicative"
+    steps: int = 18  # from each scale to the next
+    taper: float = 1.5  # a step's length goes as this power of the number of steps left
 
+    def stack(self, bands: Floats) -> Iterator[Floats]:
+        """The bands (n, height, width) at each sampled scale, finest first."""
+        contrast = self.contrast(bands)
+        lengths = (np.arange(self.steps, 0, -1) - 0.5) ** self.taper
+        for interval in np.diff(self.times(), prepend=0):
+            for duration in interval * lengths / lengths.sum():
+                bands = self.step(bands, contrast, duration)
+            yield bands
 
-def contrast_parameter(bands: Floats) -> float:
-    """K, read from the cumulative histogram of the regularised gradient."""
-    return max(float(np.quantile(regularised_gradient(bands), CONTRAST_QUANTILE)), LEAST_CONTRAST)
+    def times(self) -> Doubles:
+        """Natural sampling: t_i = 2^i t_0, evenly spaced in their logarithm."""
+        return self.localisation_scale * 2 ** np.arange(self.scales, dtype=np.float64)
+
+    def contrast(self, bands: Floats) -> float:
+        """K, read from the cumulative histogram of the regularised gradient."""
+        quantile = np.quantile(regularised_gradient(bands), self.contrast_quantile)
+        return max(float(quantile), LEAST_CONTRAST)
+
+    def step(self, bands: Floats, contrast: float, duration: float) -> Floats:
+        """Advance by a time t. With X and Y for equation 6's terms across and down, u becomes
+
+        multiplicative:  (I - t X)^-1 (I - t Y)^-1 u
+        additive:        ((I - 2 t X)^-1 u + (I - 2 t Y)^-1 u) / 2
+        """
+        additive, epsilon = self.splitting == "additive", np.float32(self.epsilon)
+        rate = edge_stopping(regularised_gradient(bands), contrast)
+        rate *= np.float32(2 * duration if additive else duration)
+        down = _diffuse_columns(bands, rate, epsilon)
+        turned, turned_rate = _transposed(bands if additive else down), _transposed(rate[None])[0]
+        across = _transposed(_diffuse_columns(turned, turned_rate, epsilon))
+        return (down + across) / 2 if additive else across
 
 
 def edge_stopping(gradient: Floats, contrast: float) -> Floats:
-    """Equation 7."""
+    """Equation 7: g = 1 / (1 + (|grad u_sigma| / K)^2)."""
     return 1 / (1 + (gradient / contrast) ** 2)
-
-
-def aos_step(bands: Floats, contrast: float, duration: float) -> Floats:
-    """Advance equation 6 by additive operator splitting, which is stable for any duration.
-
-    The result is the mean of two implicit steps of twice the duration, one along each axis.
-    """
-    rate = np.float32(2 * duration) * edge_stopping(regularised_gradient(bands), contrast)
-    epsilon = np.float32(EPSILON)
-    result = _diffuse_columns(bands, rate, epsilon)
-    turned_rate = _transposed(rate[None])[0]
-    result += _transposed(_diffuse_columns(_transposed(bands), turned_rate, epsilon))
-    result /= 2
-    return result
 
 
 @kernel
@@ -114,7 +133,7 @@ def _solve_columns(conductance: Floats, plane: Floats, result: Floats) -> None:
             result[y, x], conductance[y, x] = total_heat * pivot, share
             mass[x], heat[x] = total_mass * share, total_heat * share
     below = heat
-    for y in range(height - 1, -1, -1):
+    for y in np.arange(height - 1, -1, -1):  # LLVM does not vectorise inside a falling `range`
         for x in range(width):
             below[x] = result[y, x] + conductance[y, x] * below[x]
             result[y, x] = below[x]

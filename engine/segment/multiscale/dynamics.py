@@ -19,15 +19,15 @@ def contour_dynamics(relief: Floats, basins: Basins, first: Ints, second: Ints) 
     count = len(basins.minima)
     contours = find_contours(basins.labels, count, relief)
     floors = relief.ravel()[basins.minima]
-    rising = ranking(contours.saddle)
+    rising = _ranking(contours.saddle)
     arcs, depths = _flood(contours.first, contours.second, contours.saddle, rising, floors)
-    deepening = ranking(depths)
+    deepening = _ranking(depths)
     arcs, depths = arcs[deepening], depths[deepening]
     parent, joined_at = _fill(contours.first[arcs], contours.second[arcs], depths, count)
     return _parting_depths(parent, joined_at, first, second)
 
 
-def ranking(values: Floats) -> Ints:
+def _ranking(values: Floats) -> Ints:
     """A stable `argsort` of values that are not negative, at the speed of a plain sort."""
     keys = values.view(np.int32).astype(np.int64) << 32 | np.arange(len(values))
     return np.sort(keys).astype(np.int32)

@@ -8,7 +8,6 @@ from scipy import special
 from engine.arrays import Doubles, Floats, Ints, Labels
 from engine.runtime.jit import kernel
 from engine.segment.graph import Contours, region_sums
-from engine.segment.multiscale.dynamics import ranking
 from engine.segment.union_find import find_root
 
 SIGNIFICANCE = 0.01
@@ -28,16 +27,22 @@ class Hierarchy(NamedTuple):
 
 
 def merge_by_saliency(
-    basins: Labels, contours: Contours, saliency: Doubles, colour: Floats
+    basins: Labels, contours: Contours, saliency: Doubles, colour: Floats, edge_level: bool
 ) -> Hierarchy:
-    """Remove the contours, least salient first. `colour` holds planes of the basins' shape."""
+    """Remove the contours, least salient first. `colour` holds planes of the basins' shape.
+
+    With `edge_level`, the regions that contours of positive saliency enclose are a level too. The
+    test alone finds none in a picture whose parts differ only in texture.
+    """
     areas, sums = region_sums(basins, int(basins.max()) + 1, colour)
     scatter = np.square(colour, dtype=np.float64).sum() - (sums**2 / areas[:, None]).sum()
     critical = special.chdtri(len(colour), SIGNIFICANCE)
-    order = ranking(saliency.astype(np.float32))
-    absorbed, into, rejected = _merge(
+    order = saliency.astype(np.float32).argsort(kind="stable")
+    arcs, absorbed, into, rejected = _merge(
         contours.first[order], contours.second[order], areas, sums, scatter, critical
     )
+    if edge_level:
+        rejected[np.flatnonzero(saliency[order[arcs]] > 0)[:1]] = True
     levels = np.append(len(areas) - np.flatnonzero(rejected), 1)
     return Hierarchy(absorbed, into, levels.astype(np.int32))
 
@@ -45,17 +50,17 @@ def merge_by_saliency(
 @kernel
 def _merge(
     first: Ints, second: Ints, areas: Doubles, sums: Doubles, scatter: float, critical: float
-) -> tuple[Ints, Ints, np.ndarray]:
-    """The merges, and whether each rejected H0: that its two regions are one.
+) -> tuple[Ints, Ints, Ints, np.ndarray]:
+    """Each merge's contour and regions, and whether it rejected H0: that the two are one.
 
     Under H0 the two mean colours differ by no more than a pixel does from its region's mean, so
-    their squared distance over the level's variance is chi-squared. A rejection starts a new
-    level, whose variance is estimated afresh from the `scatter` within regions.
+    |m_1 - m_2|^2 / variance is chi-squared. A rejection starts a new level, whose variance is
+    estimated afresh from the `scatter` within regions.
     """
     count, samples = len(areas), areas.sum() * sums.shape[1]
     region = np.arange(count, dtype=np.int32)
     absorbed, into = np.empty(count - 1, np.int32), np.empty(count - 1, np.int32)
-    rejected = np.empty(count - 1, np.bool_)
+    arcs, rejected = np.empty(count - 1, np.int32), np.empty(count - 1, np.bool_)
     variance, merges = scatter / samples, 0
     for arc in range(len(first)):
         kept, lost = find_root(region, first[arc]), find_root(region, second[arc])
@@ -69,12 +74,12 @@ def _merge(
             sums[kept, band] += sums[lost, band]
         scatter += squared_distance * areas[kept] * areas[lost] / (areas[kept] + areas[lost])
         areas[kept] += areas[lost]
-        region[lost], absorbed[merges], into[merges] = kept, lost, kept
+        region[lost], arcs[merges], absorbed[merges], into[merges] = kept, arc, lost, kept
         rejected[merges] = squared_distance > critical * (variance + _ROUNDING_VARIANCE)
         if rejected[merges]:
             variance = scatter / samples
         merges += 1
-    return absorbed, into, rejected
+    return arcs, absorbed, into, rejected
 
 
 @kernel

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from engine.features.region_statistics import BETA, QUANTISER, Statistics, ground_vectors, measure
+from engine.features.region_statistics import Statistics, measure, paper_vectors, scaled_vectors
+from engine.methods.watershed import Watershed
 
 LABELS = np.array(
     [[0, 0, 1, 1, 1], [0, 0, 1, 2, 2], [0, 3, 3, 3, 2], [0, 3, 3, 3, 4]],
@@ -42,21 +43,39 @@ def pair(**second):
 @pytest.mark.parametrize(
     ("change", "squared_distance"),
     [
-        ({"contrast": 0.5, "centroid": [0.3, 0.4]}, BETA * 0.5),
+        ({"contrast": 0.5, "centroid": [0.3, 0.4]}, 3 * 0.5),
         ({"colour": [0.6] * 3}, 3 * 0.07**2),
         ({"colour": [0.6, 0.5, 0.4]}, 2 * 0.4**2),
         ({"texture_mean": [4] * 4, "texture_variance": [16] * 4}, 8 * 0.3**2),
         ({"texture_mean": [4, 0, 1, 1]}, 2 * 1.1**2),
     ],
 )
-def test_the_ground_distance_weighs_each_kind_of_change(change, squared_distance):
-    first, second = ground_vectors(pair(**change))
+def test_the_scaled_distance_weighs_each_kind_of_change(change, squared_distance):
+    first, second = scaled_vectors(pair(**change), beta=3)
     assert ((first - second) ** 2).sum() == pytest.approx(squared_distance)
 
 
-@pytest.mark.parametrize("colour", list(np.ndindex(2, 2, 2)))
-def test_the_grid_holds_every_corner_of_the_colour_cube(colour):
-    vectors = ground_vectors(pair(colour=colour, contrast=3**0.5, centroid=[1, 1]))
-    assert QUANTISER.quantise([1, 1], vectors).features == pytest.approx(
-        vectors, abs=QUANTISER.step / 2
+def test_the_papers_distance_is_equation_21():
+    statistics = pair(
+        colour=np.array([0.5, 0.5, 0.5]) + np.array([10, 0, -20]) / 255,
+        texture_mean=[4, 1, 1, 0],
+        texture_variance=[1, 8, 1, 1],
+        contrast=30 / 255,
+        centroid=[40 / 384, 50 / 256],
     )
+    first, second = paper_vectors(statistics, beta=2, height=128, width=192)
+    expected = 10**2 + 20**2 + 3**2 + 1 + 7**2 + 2 * (30**2 + 40**2 + 50**2)
+    assert ((first - second) ** 2).sum() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("beta", [0, 0.2, 9])
+@pytest.mark.parametrize("colour", list(np.ndindex(2, 2, 2)))
+def test_the_quantisers_hold_the_most_extreme_region(colour, beta):
+    extreme = pair(colour=colour, contrast=3**0.5, centroid=[1, 1])
+    for distance, vectors in [
+        ("scaled", scaled_vectors(extreme, beta)),
+        ("paper", paper_vectors(extreme, beta, 384, 384)),
+    ]:
+        quantiser = Watershed(distance=distance, beta=beta).quantiser
+        features = quantiser.quantise([1, 1], vectors).features
+        assert features == pytest.approx(vectors, abs=quantiser.step * 0.501)

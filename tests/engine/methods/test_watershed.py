@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from skimage import data
+from scipy import ndimage
+from skimage import color, data
 from skimage.measure import label
 
-from engine.features.region_statistics import QUANTISER, region_features
 from engine.imaging.resizing import resize
 from engine.methods.watershed import Watershed
 
@@ -15,14 +15,24 @@ def photo():
     return resize(data.chelsea(), 384)
 
 
-def test_a_photo_has_20_to_200_connected_regions_with_the_papers_features(photo):
-    signature, labels = Watershed().describe(photo)
+@pytest.mark.parametrize("distance", ["scaled", "paper"])
+def test_a_photo_has_20_to_200_connected_regions_with_the_papers_features(photo, distance):
+    method = Watershed(distance=distance)
+    signature, labels = method.describe(photo)
     assert 20 <= len(signature.weights) <= 200
     assert label(labels + 1, connectivity=1).max() == len(signature.weights)
     assert signature.features.shape[1] == 14
-    assert np.array_equal(
-        signature.codes, QUANTISER.quantise([1], region_features(photo, labels)).codes
-    )
+    regions = range(len(signature.weights))
+    means = np.transpose([ndimage.mean(photo[..., band], labels, regions) for band in range(3)])
+    assert method.colours(signature.codes) == pytest.approx(color.rgb2lab(means / 255), abs=2)
+
+
+def test_a_hazy_copy_keeps_the_outlines_of_a_drawing():
+    y, x = np.indices((120, 240))
+    discs = np.hypot(y % 40 - 20, x % 40 - 20) < 17
+    pixels = np.repeat((120 + 16 * discs + x // 30)[..., None], 3, axis=2).astype(np.uint8)
+    labels = Watershed().describe(pixels).labels
+    assert len(np.unique(labels[20::40, 20::40])) == 18
 
 
 def test_a_drawing_gets_its_shapes_and_dcs_favours_the_one_with_a_strong_outline():

@@ -7,14 +7,16 @@ from hypothesis import strategies as st
 from skimage import color
 
 from engine.errors import LookalikeError
-from engine.features.region_statistics import region_features
+from engine.features.colour import to_lab
+from engine.features.gabor import texture_energies
 from engine.methods import load_method
 from engine.methods.baselines.jseg import j_image, merge_alike
 from engine.methods.baselines.segmenter import absorb_small
+from engine.methods.watershed import Watershed
 
 
 @pytest.fixture(scope="module", params=["graph", "blobworld", "jseg"])
-def rival(request):
+def baseline(request):
     if request.param == "blobworld":
         pytest.importorskip("sklearn")
     return load_method(request.param)
@@ -29,28 +31,38 @@ def flag():
     return (colours[bands] + noise).astype(np.uint8), bands
 
 
-def test_a_rival_keeps_colours_apart_and_weighs_the_papers_features_by_area(rival, flag):
+def test_a_baseline_keeps_colours_apart_and_weighs_the_papers_features_by_area(baseline, flag):
     pixels, bands = flag
-    signature, labels = rival.describe(pixels)
+    signature, labels = baseline.describe(pixels)
     overlaps = np.zeros((labels.max() + 1, 3))
     np.add.at(overlaps, (labels, bands), 1 / labels.size)
     assert overlaps.max(axis=1).sum() > 0.97
     assert overlaps.max(axis=0).sum() > 0.6
     assert signature.weights == pytest.approx(overlaps.sum(axis=1), abs=1e-4)
-    expected = rival.quantiser.quantise(signature.weights, region_features(pixels, labels))
+    energies = texture_energies(to_lab(pixels)[0])
+    expected = Watershed().signature(pixels, labels, signature.weights, energies)
     assert np.array_equal(signature.codes, expected.codes)
-    assert rival.describe(pixels).signature.pack() == signature.pack()
+    assert baseline.describe(pixels).signature.pack() == signature.pack()
 
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=20)
 @given(*[st.sampled_from([1, 2, 3, 20, 384])] * 2, st.sampled_from([1, 2, 256]))
-def test_a_rival_covers_any_picture(rival, height, width, greys):
+def test_a_baseline_covers_any_picture(baseline, height, width, greys):
     shape = (height, min(width, 8000 // height), 3)
     pixels = np.random.default_rng(0).integers(greys, size=shape, dtype=np.uint8)
-    signature, labels = rival.describe(pixels)
+    signature, labels = baseline.describe(pixels)
     assert labels.shape == shape[:2]
     assert np.unique(labels).tolist() == list(range(len(signature.weights)))
+
+
+def test_the_grid_has_36_equal_cells_whatever_the_picture_shows(flag):
+    signature, labels = load_method("grid").describe(flag[0][:192, :288])
+    assert signature.weights == pytest.approx(np.full(36, 1 / 36), rel=0.07)
+    cells = labels[16::32, 24::48]
+    assert len(np.unique(cells)) == 36
+    assert (labels == cells.repeat(32, axis=0).repeat(48, axis=1)).mean() > 0.95
+    assert np.unique(load_method("grid").describe(flag[0][:2, :3]).labels).tolist() == [*range(6)]
 
 
 def test_small_regions_join_the_nearest_and_at_most_256_remain():

@@ -7,19 +7,19 @@ from skimage import data
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
 from engine.imaging.resizing import resize
+from engine.methods.watershed import dcs_weights, outline_dcs
 from engine.segment.graph import Contours, find_contours
 from engine.segment.multiscale import Segmentation, segment
-from engine.segment.multiscale.evaluation import Pieces, admissible_levels
+from engine.segment.multiscale.criterion import Pieces, admissible_levels
 from engine.segment.multiscale.levels import Hierarchy, merge_by_saliency
-from engine.segment.multiscale.weighting import dcs_weights, outline_dcs
 
 
-def merged_row(means, saliency):
+def merged_row(means, saliency, edge_level=False):
     """A row of two-pixel basins in one band, each with a variance of 1."""
     basins = np.arange(len(means), dtype=np.int32).repeat(2)[None]
     band = (np.repeat(means, 2) + np.tile([-1, 1], len(means))).astype(np.float32)[None]
     contours = find_contours(basins, len(means), band)
-    return merge_by_saliency(basins, contours, np.array(saliency, float), band[None])
+    return merge_by_saliency(basins, contours, np.array(saliency, float), band[None], edge_level)
 
 
 def test_contours_go_in_order_of_saliency_whatever_the_colours():
@@ -33,6 +33,11 @@ def test_a_level_is_extracted_where_the_test_fails_and_the_test_then_loosens():
     # variance of 1 becomes 3 when the first gap of 4 fails: the second passes.
     hierarchy = merged_row([0, 2, 30, 34, 36], saliency=[1, 4, 2, 3])
     assert hierarchy.levels.tolist() == [4, 2, 1]
+
+
+def test_edges_make_a_level_though_the_colours_are_alike():
+    levels = [merged_row([0] * 4, [2, -1, 1], flag).levels.tolist() for flag in (False, True)]
+    assert levels == [[1], [3, 1]]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +69,7 @@ def test_the_criterion_by_hand():
 
 
 def test_a_photo_gets_the_admissible_level_of_least_contrast_homogeneity():
-    lab = to_lab(resize(data.coffee(), 128))
+    lab = to_lab(resize(data.coffee(), 192))
     found = segment(lab, np.zeros_like(texture_energies(lab[0])))
     levels = [level for level in found.hierarchy.levels if 20 <= level <= 200]
     assert len(levels) > 3

@@ -10,10 +10,16 @@ from skimage.morphology import local_minima, reconstruction
 
 from engine.segment.basins import watershed
 from engine.segment.graph import find_contours
-from engine.segment.multiscale.diffusion import scale_space
+from engine.segment.multiscale.diffusion import Diffusion
 from engine.segment.multiscale.dynamics import contour_dynamics
-from engine.segment.multiscale.linking import Scale, link_scales, parents
-from engine.segment.multiscale.saliency import saliency_measure, value_contours
+from engine.segment.multiscale.saliency import (
+    Scale,
+    edge_saliency,
+    link_scales,
+    parents,
+    saliency_measure,
+    value_contours,
+)
 
 
 def row(*heights):
@@ -55,22 +61,31 @@ def test_lifetime_and_dcs_follow_the_links_of_the_minima():
 
 def test_regions_that_have_joined_never_part():
     bands = np.random.default_rng(0).uniform(0, 50, (3, 30, 40)).astype(np.float32)
-    links = [scale.ancestors for scale in link_scales(scale_space(bands))]
+    links = [scale.ancestors for scale in link_scales(Diffusion().stack(bands))]
     assert len(set(links[-1])) < len(links[0]) / 2
     for finer, coarser in itertools.pairwise(links):
         assert len(set(zip(finer, coarser, strict=True))) == len(set(finer))
 
 
 def test_a_faint_contour_dies_before_a_strong_one():
-    bands = np.tile(np.repeat(np.float32([0, 60, 62]), [20, 12, 12]), (1, 10, 1))
-    scales = list(link_scales(scale_space(bands)))
+    bands = np.tile(np.repeat(np.float32([0, 60, 68]), [20, 12, 12]), (1, 10, 1))
+    scales = list(link_scales(Diffusion().stack(bands)))
     relief, (basins, minima), _ = scales[0]
     contours = find_contours(basins, len(minima), relief)
     greys = bands.ravel()[minima]
     steps = np.abs(greys[contours.first] - greys[contours.second])
     lifetime, dcs = value_contours(contours, scales)
-    assert lifetime[steps == 2].max() < lifetime[steps == 60].min()
-    assert dcs[steps == 2].max() < dcs[steps == 60].min()
+    assert lifetime[steps == 8].max() < lifetime[steps == 60].min()
+    assert dcs[steps == 8].max() < dcs[steps == 60].min()
+
+
+def test_a_ridge_too_low_to_be_an_edge_ranks_by_its_height_however_long_it_lasts():
+    reliefs = row(0, 0.5, 0, 4, 0, 0.2, 0), row(0, 0.5, 0, 0, 0, 0.2, 0)
+    finest = watershed(reliefs[0])
+    scales = [Scale(r, watershed(r), parents(finest.minima, watershed(r))) for r in reliefs]
+    contours = find_contours(finest.labels, 4, reliefs[0])
+    assert edge_saliency(contours, scales, least_edge=0).argsort().tolist() == [1, 2, 0]
+    assert edge_saliency(contours, scales, least_edge=1).argsort().tolist() == [2, 0, 1]
 
 
 def test_equation_9():

@@ -33,7 +33,7 @@ def admissible_levels(hierarchy: Hierarchy) -> list[int]:
 
 
 class Pieces:
-    """A picture cut into at most 256 pieces, arranged so that any grouping is quick to judge."""
+    """A picture cut into at most 256 pieces, arranged so that any grouping is quick to score."""
 
     def __init__(self, labels: Labels, bands: Floats) -> None:
         self.areas = np.bincount(labels.ravel())
@@ -44,7 +44,7 @@ class Pieces:
         self.contours = find_contours(labels, len(self.areas), bands[0])
 
     def contrast_homogeneity(self, regions: Ints) -> float:
-        """Equation 10, given each piece's region: the mean of the criterion over all pixels."""
+        """Equation 10, given each piece's region: CH = sum_i n_i CH_i / n, with n_i for areas."""
         areas = np.bincount(regions, self.areas)
         means = np.column_stack([np.bincount(regions, band) / areas for band in self.sums])
         deviations = _deviations(self.pixels, self.starts, means[regions].astype(np.float32))
@@ -60,12 +60,15 @@ class Pieces:
 
 
 def region_criterion(homogeneity: Doubles, contrast: Doubles) -> Doubles:
-    """Equation 11: H / B, and at most 1."""
+    """Equation 11: CH_i = H_i / B_i if H_i <= B_i, and otherwise 1."""
     return np.divide(homogeneity, contrast, np.ones_like(contrast), where=homogeneity < contrast)
 
 
 def border_contrast(means: Doubles, contours: Contours) -> Doubles:
-    """Equation 12, B: the distance to the neighbours' means, weighted by length of border."""
+    """Equation 12: B_i = sum_j n_ij |m_i - m_j| / sum_j n_ij.
+
+    The sums run over region i's neighbours; m is a region's mean, and n_ij a border's length.
+    """
     distance = np.linalg.norm(means[contours.first] - means[contours.second], axis=1)
     alike = np.ones(len(means))
     perimeter = sum_over_neighbours(contours, contours.length, alike)
@@ -74,7 +77,7 @@ def border_contrast(means: Doubles, contours: Contours) -> Doubles:
 
 @kernel
 def _deviations(pixels: Floats, starts: Ids, means: Floats) -> Doubles:
-    """Equation 12, H before its division: each piece's summed distances from its row of `means`."""
+    """The sum in equation 12's H_i = sum_x |x - m_i| / n_i, over each piece's pixels x."""
     totals = np.empty(len(means))
     for piece in range(len(means)):
         squares = np.zeros(starts[piece + 1] - starts[piece], np.float32)

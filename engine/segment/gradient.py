@@ -1,4 +1,4 @@
-"""The gradient of a picture with several bands. Borders are mirrors."""
+"""The gradient of a picture with several bands, (bands, height, width). Borders are mirrors."""
 
 import numpy as np
 
@@ -7,15 +7,25 @@ from engine.runtime.jit import kernel
 
 
 def regularised_gradient(bands: Floats) -> Floats:
-    """The gradient's magnitude after Catté's smoothing, as equations 6 and 7 use it."""
+    """|grad u_sigma|: the magnitude after the slight Gaussian smoothing of Catté et al."""
     return gradient_magnitude(_smooth(bands))
 
 
 @kernel
 def gradient_magnitude(bands: Floats) -> Floats:
-    """The length (height, width) of the central differences of all bands together."""
+    """|grad u| (height, width), by central differences over all bands together."""
+    magnitude = squared_differences(bands)
+    for y in range(magnitude.shape[0]):
+        for x in range(magnitude.shape[1]):
+            magnitude[y, x] = np.sqrt(magnitude[y, x]) / np.float32(2)
+    return magnitude
+
+
+@kernel
+def squared_differences(bands: Floats) -> Floats:
+    """4 |grad u|^2: the sum over bands of (right - left)^2 + (below - above)^2."""
     count, height, width = bands.shape
-    magnitude = np.zeros((height, width), np.float32)
+    squares = np.zeros((height, width), np.float32)
     row = np.empty(width + 2, np.float32)
     for y in range(height):
         above, below = max(y - 1, 0), min(y + 1, height - 1)
@@ -25,10 +35,8 @@ def gradient_magnitude(bands: Floats) -> Floats:
             row[0], row[-1] = row[1], row[-2]
             for x in range(width):
                 across, down = row[x + 2] - row[x], bands[band, below, x] - bands[band, above, x]
-                magnitude[y, x] += across * across + down * down
-        for x in range(width):
-            magnitude[y, x] = np.sqrt(magnitude[y, x]) / np.float32(2)
-    return magnitude
+                squares[y, x] += across * across + down * down
+    return squares
 
 
 @kernel
