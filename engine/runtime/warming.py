@@ -36,3 +36,5 @@ def warm_up(view: View, shortlists: Shortlists) -> None:
             for reader in SignatureReader.open(view, name).spaces():
                 shortlists.of(reader)
             reader.method.describe_part(pixels.pixels)
+            if reader.method.reads_text:
+                reader.method.describe_text("a photo")

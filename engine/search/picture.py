@@ -11,7 +11,7 @@ from engine.errors import BadRequestError
 from engine.images import find_record, record_named
 from engine.imaging import ImageSource, decode
 from engine.imaging.label_maps import pack_label_map, unpack_label_map
-from engine.methods.base import Description
+from engine.methods.base import Description, box_coverage
 from engine.metrics import load_metric
 from engine.search.explanation import Variant
 from engine.search.query import QueryPicture, RegionQuery
@@ -106,12 +106,9 @@ def _region_shares(query: RegionQuery, options: Options) -> Doubles:
 
 def _box_shares(query: RegionQuery, picture: QueryPicture, options: Options) -> Doubles:
     """How much of each region lies inside the box."""
-    x, y, width, height = options.box or (0, 0, 0, 0)
+    assert options.box
     labels: Labels = unpack_label_map(query.variants[0].label_map)
-    rows, columns = labels.shape
-    covered = np.outer(
-        _overlaps(y, height, picture.height, rows), _overlaps(x, width, picture.width, columns)
-    )
+    covered = box_coverage(picture.fractions(options.box), labels.shape).round(9)
     if not covered.any():
         raise BadRequestError(
             f"box {options.box_text} lies outside the picture, which is "
@@ -124,9 +121,3 @@ def _box_shares(query: RegionQuery, picture: QueryPicture, options: Options) -> 
     shares = np.where(areas, inside / areas.clip(min=1), covered.min())
     sliver = (shares < _SLIVER_OF_REGION) & (inside < _SLIVER_OF_BOX * inside.sum())
     return shares if sliver.all() else np.where(sliver, 0, shares)
-
-
-def _overlaps(start: int, length: int, extent: int, cells: int) -> Doubles:
-    """The share of each of a side's cells that an interval of pixels covers."""
-    edges = np.arange(cells + 1).clip(start * cells / extent, (start + length) * cells / extent)
-    return np.diff(edges)

@@ -127,11 +127,15 @@ def empty_answer(options: Options, note: str) -> Answer:
 
 
 def _query(reader: SignatureReader, image: Example | None, options: Options) -> Query:
-    query: Query | None = None
+    query: RegionQuery | None = None
     if options.colour:
         query = palette_query(reader, options.colour, options.metric)
     if image is not None:
         query = picture_query(reader, open_picture(reader.view, image), options)
+    if reader.method.reads_text:
+        from engine.search.words import seeking_regions
+
+        return seeking_regions(reader, query, options)
     assert query
     return query
 
