@@ -36,6 +36,7 @@ class Words(Pretrained, frozen=True):
     network_class: ClassVar[str] = "engine.networks.siglip:Siglip"
     default_size: ClassVar[int] = 1_500_800_904
     reads_text: ClassVar[bool] = True
+    default_metric: ClassVar[str] = "hausdorff-area"  # ranks as well as the EMD here, and sooner
 
     model: str = "google/siglip2-base-patch16-224"
     regions: Annotated[int, msgspec.Meta(ge=1, le=64)] = 32
