@@ -14,7 +14,13 @@ from indexer.building.pipeline import Pipeline
 from indexer.building.recording import Recorder
 from indexer.files.diff import Diff
 from indexer.files.moves import MoveDetection
-from indexer.files.roots import choose_scopes, listed, missing_message, resolve
+from indexer.files.roots import (
+    choose_scopes,
+    listed,
+    missing_message,
+    move_links_to_targets,
+    resolve,
+)
 from indexer.files.scan import Scope
 from indexer.report import Listener, Report
 from indexer.workers import StartError, Workers, choose_workers
@@ -125,7 +131,10 @@ class BuildRequest:
             for name, record in methods.items():
                 if name not in edit.methods():
                     edit.add_method(name, record)
-            return choose_scopes(edit, self.present() if self.folders else roots, self.exclude)
+            scopes = choose_scopes(edit, self.present() if self.folders else roots, self.exclude)
+        if new := {scope.root.id for scope in scopes if scope.root.unfinished}:
+            move_links_to_targets(writer, new)
+        return scopes
 
     def _is_indexed(self, index: str | os.PathLike[str] | None) -> bool:
         if not has_index(index):

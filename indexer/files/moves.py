@@ -63,8 +63,6 @@ class MoveDetection:
         if not root or record.id in self._claimed:
             return False
         path = os.path.join(root.path, record.relative)
-        if os.path.islink(path):  # its target is now indexed under its own name
-            return os.path.realpath(path) == self._path(file)
         on_a_drive = any(beneath(mount, record.relative) for mount in root.mounts)
         return not on_a_drive and _is_gone(path) and is_online(root.path)
 

@@ -3,15 +3,16 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from indexer.files.scan import Scope, reaches
 from store.edit import Edit
-from store.records import beneath
+from store.records import File, beneath
 from store.view import AnyPath, View
+from store.writer import Writer
 
 Item = TypeVar("Item", str, AnyPath)
 
@@ -57,6 +58,31 @@ def scopes_of(view: View, folders: Iterable[bytes]) -> list[Scope]:
             if reaches(root, top) and all(beneath(other, top) is None for other in wider):
                 scopes.append(Scope(root, top))
     return scopes
+
+
+def move_links_to_targets(writer: Writer, roots: Collection[int]) -> None:
+    """An image that was indexed through a link goes to its target, if one of these roots has it."""
+    with writer.catalog.read() as view:
+        folders = [it for it in view.folders() if (at := view.locate(it)) and at[0].id not in roots]
+    links = [link for folder in folders for link in _links_in(folder)]
+    with writer.edit() as edit:
+        for link, target in links:
+            old, new = edit.locate(link), edit.locate(target)
+            record = old and edit.record(edit.id_in(old[0].id, old[1]) or 0)
+            if not (record and new and new[0].id in roots and reaches(*new)):
+                continue
+            if edit.id_in(new[0].id, new[1]):
+                edit.remove(record.id)
+            else:  # without a ctime, the scan checks whether it was edited
+                edit.move(record, File(new[0].id, new[1], record.size, record.mtime_ns))
+
+
+def _links_in(folder: bytes) -> list[tuple[bytes, bytes]]:
+    try:
+        with os.scandir(folder) as entries:
+            return [(it.path, os.path.realpath(it.path)) for it in entries if it.is_symlink()]
+    except OSError:
+        return []
 
 
 def _adopt(edit: Edit, folder: bytes) -> None:

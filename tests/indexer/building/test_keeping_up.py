@@ -112,7 +112,7 @@ def test_a_link_gives_way_to_its_target_although_that_was_edited_between(archive
     archive.build(archive.root / "links")
     archive.write("real/a.png", 1)
     archive.build(archive.root / "real")
-    assert list(archive.ids()) == ["real/a.png"]
+    assert archive.ids() == {"real/a.png": 1}
 
 
 @pytest.mark.parametrize("top", ["", "Photos Library.photoslibrary"])
