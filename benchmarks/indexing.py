@@ -1,6 +1,6 @@
 """How fast, and in how much memory, an index is built and kept up to date.
 
-python -m benchmarks.indexing [appearance sieve large workers writer]
+python -m benchmarks.indexing [appearance sieve large workers writer dask]
 python -m benchmarks.indexing archive rate
 """
 
@@ -15,12 +15,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 from skimage import segmentation
 
 import indexer
 from benchmarks.baselines import m_sieve
-from benchmarks.common import DATA, WORK, cpu_seconds, own_memory, photos, report, workers_cpu_clock
+from benchmarks.common import (
+    DATA,
+    WORK,
+    cpu_clock,
+    cpu_seconds,
+    own_memory,
+    photos,
+    report,
+    workers_cpu_clock,
+)
 from engine.imaging import decode, encode_jpeg
 from engine.imaging.resizing import WORKING_SIZE, fitted
 from store.records import Content, File, MethodRecord
@@ -30,25 +40,38 @@ HERE = WORK / "indexing"
 
 
 def cpu_time() -> float:
-    """Seconds of work by this process and its workers, whatever else the machine is doing."""
-    return time.process_time() + workers_cpu_clock()
+    """Seconds of work by this process and its children, whatever else the machine is doing."""
+    return cpu_clock() + workers_cpu_clock()
+
+
+def family_cpu_clock(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2]) + workers_cpu_clock(process.pid)
 
 
 class Stopwatch(indexer.Listener):
     """Times a build from its first described files to its last, which leaves out start-up."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._marks: list[tuple[float, int]] = []
+    def __init__(self, *clocks: Callable[[], float], with_publishing: bool = False) -> None:
+        self._clocks, self._with_publishing = clocks, with_publishing
+        self._marks: list[list[float]] = []
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
-        if stage == "Indexing" and (not self._marks or done == total):
-            self._marks.append((self._clock(), done))
+        if stage == "Indexing" and done and (not self._marks or done == total):
+            self._mark(done)
+
+    def finish(self, report: indexer.Report) -> None:
+        assert not report.failed
+        if self._with_publishing:
+            self._mark(report.added)
+
+    def _mark(self, done: int) -> None:
+        self._marks.append([done, *(clock() for clock in self._clocks)])
 
     @property
-    def each(self) -> float:
-        elapsed, images = np.subtract(self._marks[-1], self._marks[0])
-        return elapsed / images
+    def each(self) -> np.ndarray:
+        """Each clock's seconds for an image."""
+        elapsed = np.subtract(self._marks[-1], self._marks[0])
+        return elapsed[1:] / elapsed[0]
 
 
 class AfterScan(indexer.Listener):
@@ -73,9 +96,8 @@ def build_time(
 ) -> float:
     """Seconds for each image, from file to committed record."""
     stopwatch = Stopwatch(clock)
-    built = indexer.build(folder, fresh("index"), methods=method, jobs=jobs, listener=stopwatch)
-    assert not built.failed
-    return stopwatch.each
+    indexer.build(folder, fresh("index"), methods=method, jobs=jobs, listener=stopwatch)
+    return stopwatch.each[0]
 
 
 def against(method: str, name: str, rival: Callable[..., object], step: int, most: float) -> None:
@@ -173,20 +195,58 @@ def archive() -> None:
     fresh("archive")
 
 
-def rate() -> None:
-    """Whole builds of small photos. A byte after each one's end makes it a file of its own."""
-    originals = [encode_jpeg(decode(path, 192).pixels) for path in photos("wang")]
-    rates = []
-    for count in (10_000, 100_000):
-        folder = fresh("archive")
+def crops(count: int) -> Path:
+    """A folder of so many different small photos, kept between runs."""
+    folder, rng = HERE / f"crops-{count}", np.random.default_rng(count)
+    if not folder.exists():
+        sources = [decode(path, 256).pixels for path in photos("wang") + photos("scenes")]
         for number in range(count):
-            (album := folder / str(number // 200)).mkdir(exist_ok=True)
-            (album / f"{number}.jpg").write_bytes(
-                originals[number % 1000] + bytes([number // 1000])
-            )
-        rates.append(1 / build_time(folder, "appearance", os.cpu_count() or 1, time.perf_counter))
+            pixels = sources[number % len(sources)]
+            top, bottom, left, right = rng.integers(1, min(pixels.shape[:2]) // 4, 4)
+            (album := folder / str(number // 200)).mkdir(parents=True, exist_ok=True)
+            (album / f"{number}.jpg").write_bytes(encode_jpeg(pixels[top:-bottom, left:-right]))
+    return folder
+
+
+def rate() -> None:
+    """Whole builds, publishing included. Processor time tells the rate on a busy machine too."""
+    rates, costs = [], []
+    for count in (10_000, 100_000):
+        folder, index = crops(count), fresh(f"index-{count}")
+        stopwatch = Stopwatch(time.perf_counter, cpu_time, with_publishing=True)
+        indexer.build(folder, index, listener=stopwatch)
+        rates.append(1 / stopwatch.each[0])
+        costs.append(1e3 * stopwatch.each[1])
     beside = f"{rates[1]:.0f} against {rates[0]:.0f} images a second"
-    report("build rate at 100,000 / at 10,000", rates[1] / rates[0], at_least=0.85, beside=beside)
+    report("build rate at 100,000 / at 10,000", rates[1] / rates[0], at_least=0.95, beside=beside)
+    beside = f"{costs[1]:.2f} against {costs[0]:.2f} ms an image"
+    report("  by processor time", costs[0] / costs[1], at_least=0.95, beside=beside)
+
+
+def dask() -> None:
+    """One Dask worker with its nanny, as `dask worker` starts it, on this machine."""
+    import distributed
+
+    folder = DATA / "wang"
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        worker = psutil.Process(cluster.workers[0].pid)
+        times = []
+        for options, clock in 2 * [
+            ({"jobs": 1}, lambda: workers_cpu_clock() - sum(worker.cpu_times()[:2])),
+            ({"scheduler": cluster.scheduler_address}, lambda: family_cpu_clock(worker)),
+        ]:
+            indexer.build(folder, fresh("index"), listener=(watch := Stopwatch(clock)), **options)
+            times.append(1e3 * watch.each[0])
+    local, remote = min(times[::2]), min(times[1::2])
+    beside = f"{remote:.2f} ms against {local:.2f} ms"
+    report(
+        "a Dask worker's CPU for a picture / a local one's",
+        remote / local,
+        at_most=1.1,
+        beside=beside,
+    )
 
 
 def walk(folder: str | Path) -> None:
@@ -237,10 +297,10 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "workers": workers,
     "archive": archive,
     "rate": rate,
+    "dask": dask,
     "writer": writer,
 }
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or [name for name in SECTIONS if name not in ("archive", "rate")]:
         SECTIONS[section]()
-    shutil.rmtree(HERE, ignore_errors=True)

@@ -79,8 +79,9 @@ def status(folder: str | os.PathLike[str] | None = None) -> Status:
     catalog = Catalog.open(folder)
     # Asked first, so that a build that has ended has all of its work in the view.
     pid, build = holder(catalog.folder), build_state(catalog.folder)
+    watching = watcher(catalog.folder)
     building = BuildProgress(pid) if pid else None
-    if build.progress and build.progress.pid == pid:
+    if build.progress and build.progress.pid == (pid or (watching and watching.pid)):
         building = build.progress
     with catalog.read() as view:
         skipped: collections.Counter[bytes] = collections.Counter()
@@ -104,7 +105,7 @@ def status(folder: str | os.PathLike[str] | None = None) -> Status:
             building=building,
             unfinished=not building and any(root.unfinished for root in view.roots()),
             error=build.error,
-            watcher=watcher(catalog.folder),
+            watcher=watching,
         )
 
 

@@ -26,7 +26,7 @@ class BuildProgress(msgspec.Struct, frozen=True):
 
 
 class BuildState(msgspec.Struct, frozen=True):
-    """The last that a build said. `progress` is out of date unless its process holds the index."""
+    """The last that a build said. `progress` is out of date once its process has ended."""
 
     progress: BuildProgress | None = None
     error: str | None = None
@@ -35,6 +35,7 @@ class BuildState(msgspec.Struct, frozen=True):
 class WatcherState(msgspec.Struct, frozen=True):
     """The process that follows changes on disk. `lookalike serve` restarts it if it ends."""
 
+    pid: int | None  # None between two of them
     state: Literal["running", "restarting"] = "running"
     restarts: int = 0
 

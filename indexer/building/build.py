@@ -163,15 +163,13 @@ def update(
         listener.warn(warning)
 
     committer = Committer(writer)
-    if diff.pending:
-        with writer.edit() as edit:
-            for id in diff.roots:
-                edit.update_root(replace(edit.root(id), unfinished=True))
     for failure in diff.obsolete:
         committer.add(Edit.drop_failure, failure.root, failure.relative)
     moves = MoveDetection(committer, diff, report, listener)
     files = moves.settle()
-    committer.commit()
+    # Taken back below. A round that is over within one commit so changes nothing.
+    for root in diff.roots.values() if files else ():
+        committer.add(Edit.update_root, replace(root, unfinished=True))
 
     pipeline = Pipeline(committer, workers, report, listener, len(files))
     _prepare(writer, workers, listener, needed=pipeline.total > 0)

@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from indexer.building.build import BuildRequest
 from indexer.building.methods import choose_methods
 from indexer.processes import start_child
-from store.activity import WatcherSign, WatcherState
+from store.activity import (
+    BuildProgress,
+    BuildState,
+    WatcherSign,
+    WatcherState,
+    build_state,
+    write_build_state,
+)
 from store.catalog import Catalog
 from store.writer import ensure_index
 
@@ -42,7 +49,7 @@ class Supervisor:
         self._arguments += [f"--method={method}" for method in methods]
         self._arguments += [f"--exclude={pattern}" for pattern in exclude]
         self._arguments += ["--", *folders]
-        self._sign = WatcherSign(catalog.folder)
+        self._index, self._sign = catalog.folder, WatcherSign(catalog.folder)
         self._process: subprocess.Popen[bytes] | None = None
         self._restarts, self._delay, self._start_at = 0, 0.0, 0.0
         self.check()
@@ -60,14 +67,18 @@ class Supervisor:
             )
             self._process, self._start_at = None, now + self._delay
             self._restarts += 1
-        steady = not self._restarts or now >= self._start_at + _STEADY_SECONDS
-        self._sign.show(WatcherState("running" if steady else "restarting", self._restarts))
         if not self._process and now >= self._start_at:
             self._start_at = now
             # Its reports are progress, and the server's standard output holds only the address.
             self._process = start_child(
                 "indexer", "watch", *self._arguments, stdout=2, start_new_session=True
             )
+            # Until its first scan, the index must not look up to date.
+            progress = BuildProgress(self._process.pid)
+            write_build_state(self._index, BuildState(progress, build_state(self._index).error))
+        steady = not self._restarts or now >= self._start_at + _STEADY_SECONDS
+        pid = self._process.pid if self._process else None
+        self._sign.show(WatcherState(pid, "running" if steady else "restarting", self._restarts))
 
     def stop(self) -> None:
         if self._process:

@@ -99,7 +99,7 @@ class _Watcher:
                 notices = self._notices = changed_paths(list(online), self._recorder)
                 with contextlib.closing(notices):
                     while not self._stop.is_set() and self._online() == online:
-                        sign.show(WatcherState())
+                        sign.show(WatcherState(os.getpid()))
                         self._listen()
                         self._catch_up()
 

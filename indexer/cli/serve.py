@@ -68,8 +68,8 @@ def command(
         listener,
         workers,
         on_ready=lambda: click.echo(f"Serving at {link}"),
-        on_tick=lambda: watcher and watcher.check(),
-        on_exit=lambda: watcher and watcher.stop(),
+        on_tick=watcher.check if watcher else lambda: None,
+        on_exit=watcher.stop if watcher else lambda: None,
     )
 
 

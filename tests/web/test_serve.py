@@ -39,6 +39,8 @@ def serving(*arguments, hangup=signal.SIG_DFL):
 def test_it_builds_watches_and_leaves_nothing_behind(own_photos, uploads, tmp_path, ending):
     with serving(own_photos, "--index", tmp_path / "index", "--method=sieve") as (process, url):
         assert url.startswith("http://127.0.0.1:")
+        first = requests.get(f"{url}api/status").json()
+        assert first["building"] or first["images"] == 4
         wait_for(lambda: requests.get(f"{url}api/status").json()["coverage"] == {"sieve": 4})
         if ending == signal.SIGINT:
             shutil.copy2(uploads / "brick.png", own_photos)
@@ -61,8 +63,9 @@ def test_it_outlasts_an_offline_drive_a_killed_watcher_and_nohup(own_photos, upl
         process.send_signal(signal.SIGHUP)
         [watcher] = [child for child in process.children() if "watch" in child.cmdline()]
         watcher.kill()
-        wait_for(lambda: status()["watcher"] == {"state": "restarting", "restarts": 1})
-        wait_for(lambda: status()["watcher"] == {"state": "running", "restarts": 1})
+        wait_for(lambda: status()["watcher"]["state"] == "restarting")
+        wait_for(lambda: status()["watcher"]["state"] == "running")
+        assert status()["watcher"]["restarts"] == 1
         before = status()["revision"]
         shutil.copy2(uploads / "brick.png", away)
         away.rename(own_photos)
