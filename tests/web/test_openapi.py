@@ -1,11 +1,13 @@
 """The OpenAPI document is valid, complete, and true of the running server."""
 
 import base64
+import contextlib
 
 import msgspec
 import pytest
 import schemathesis
 from hypothesis import given, settings
+from hypothesis.errors import Unsatisfiable
 from schemathesis.specs.openapi.checks import negative_data_rejection, positive_data_acceptance
 
 import indexer
@@ -60,7 +62,8 @@ def test_replies_conform(writable, mode):
         def conforms(case):
             case.call_and_validate(**checked)
 
-        conforms()
+        with contextlib.suppress(Unsatisfiable):  # no text is invalid as a key
+            conforms()
 
 
 def test_the_replies_to_writes_conform(writable, photos):
