@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from flask import Flask
+from PIL import Image
 
 import indexer
 from engine.status import watcher
@@ -26,6 +27,9 @@ def application(
 ) -> Flask:
     """What `wsgi.py` and `lookalike serve` run. The arguments are those of `web.create_app`."""
     folder, access = index_folder(index), access or Access.from_environment()
+    # glibc gives blocks this large straight back. Smaller ones stay with each thread that decoded a
+    # huge upload, whatever the pixel budget says.
+    Image.core.set_block_size(64 << 20)
     if access.write_token:
         ensure_index(folder)  # so that a search before the first put finds nothing, and no fault
     writes = Writes(items=ItemWriter(folder), add_method=functools.partial(add_method, folder))

@@ -1,7 +1,8 @@
-"""The manual's systemd unit and nginx configuration, run as they are written."""
+"""The manual's systemd unit and nginx, run as they are written; and uploads that are costly."""
 
 import configparser
 import contextlib
+import io
 import os
 import re
 import shlex
@@ -9,11 +10,15 @@ import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import requests
+from PIL import Image
 
+from benchmarks.servers import gunicorn
 from tests.waiting import wait_for
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -139,3 +144,13 @@ def test_slow_uploads_hold_up_nobody(service):
             slow.sendall(start % kind)
         for path in ("health", "search?colour=f00"):
             assert get(path, 20).ok  # sooner than the server gives the stalled ones up
+
+
+def test_huge_uploads_leave_no_memory_behind(index):
+    Image.new("RGB", (8000, 6000)).save(huge := io.BytesIO(), "PNG", compress_level=1)
+    with gunicorn(index, "--threads=8", "--timeout=300") as server, ThreadPoolExecutor(3) as pool:
+        [worker] = psutil.Process(server.pid).children()
+        before = worker.memory_info().rss
+        url = f"{server.url}/api/search"
+        assert all(pool.map(lambda _: requests.post(url, data=huge.getvalue()).ok, range(3)))
+        assert worker.memory_info().rss - before < 4 * 8000 * 6000  # one picture's pixels

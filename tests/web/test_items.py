@@ -84,7 +84,7 @@ def test_an_item_from_first_put_to_deletion(shop, files):
 
 
 def test_a_form_json_and_a_bare_file_put_the_same(shop, files):
-    content, fields = files["coffee"], {"a": "é"}
+    content, fields = files["coffee"] + bytes(limits.MAX_TEXT), {"a": "é"}
     typed_part = ("blob", json.dumps(fields), "application/json")
     replies = [
         shop("PUT", "items/a", files={"image": content, "fields": typed_part}),

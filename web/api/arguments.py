@@ -160,7 +160,7 @@ def _sent(
                 "the body is not a form or JSON: send multipart/form-data, as `curl -F` does, "
                 "or application/json"
             )
-        posted = [("image", [FileStorage(body)])]
+        posted = [("image", [FileStorage(body, filename="")])]
     elif request.method not in ("GET", "HEAD"):
         posted = [*request.form.lists(), *request.files.lists()]
     for name, values in posted:
