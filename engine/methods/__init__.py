@@ -29,8 +29,8 @@ METHODS = {
 # What `eval` compares the methods with. They run through the same index and search.
 BASELINES = {
     "hsv": "engine.methods.baselines.hsv:HsvHistogram",
-    "grid": "engine.methods.baselines.grid:Grid",
-    "graph": "engine.methods.baselines.graph:GraphBased",
+    "grid": "engine.methods.baselines.segmenter:Grid",
+    "graph": "engine.methods.baselines.segmenter:GraphBased",
     "blobworld": "engine.methods.baselines.blobworld:Blobworld",
     "jseg": "engine.methods.baselines.jseg:Jseg",
 }
