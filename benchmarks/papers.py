@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import click
+from indexer.evaluation.plots import draw_curves
 from matplotlib.figure import Figure
 
 import engine
@@ -19,7 +20,6 @@ import indexer
 from benchmarks.baselines import Emd2Loop
 from benchmarks.common import DATA, WORK, cpu_seconds, report
 from indexer.evaluation.experiment import Experiment
-from indexer.evaluation.plots import draw_curves
 from indexer.evaluation.results import Run
 
 WANG = DATA / "wang"

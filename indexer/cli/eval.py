@@ -9,13 +9,14 @@ from typing import Any
 
 import click
 
+from engine.errors import BadRequestError
 from engine.methods import BASELINES, METHODS
 from engine.metrics import METRICS
 from indexer.cli._common import echo_json, json_option, printable
 from indexer.cli._output import HtmlFile
 from indexer.cli._terminal import Terminal
 from indexer.evaluation.protocols import PROTOCOLS
-from indexer.evaluation.tables import Table, class_table, conditions, overall_tables
+from indexer.evaluation.tables import Table, class_table, conditions, curve_tables, summary_tables
 from indexer.report import Report
 
 
@@ -26,7 +27,7 @@ from indexer.report import Report
     "methods",
     multiple=True,
     metavar="NAME[:KEY=VALUE,...]",
-    help=f"Repeatable: {', '.join(METHODS | BASELINES)}. Default: appearance.",
+    help=f"Repeatable: {', '.join(METHODS | BASELINES)}. Default: appearance, or words.",
 )
 @click.option(
     "--metric",
@@ -39,8 +40,20 @@ from indexer.report import Report
     "--protocol",
     type=click.Choice(PROTOCOLS),
     default="all",
-    help="The queries: all images (the default), ten or one of each class, or names ending in 00.",
+    help="The queries: all images (the default), ten or one of each class, names ending in 00, "
+    "or the classes' names as words.",
 )
+@click.option(
+    "--labels",
+    "labels_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Take the classes from a CSV file, such as `fields` reads. A picture may have several.",
+)
+@click.option("--field", metavar="NAME", help="The file's field of classes, if it has several.")
+@click.option("--column", metavar="HEADING", help="The file's column that names the pictures.")
+@click.option("--split", multiple=True, metavar="NAME", help="This field's cells are lists: a|b.")
+@click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
 @click.option("--seed", default=0, metavar="N", help="Draw other queries for `ten` and `one`.")
 @click.option("--exact", is_flag=True, help="Search without a shortlist.")
 @click.option("--expand", is_flag=True, help="Let the best results pull in their neighbours.")
@@ -53,24 +66,40 @@ from indexer.report import Report
     help="Keep the index here, to use again. Default: a temporary one.",
 )
 @json_option
-def command(folder: Path, html: Path | None, as_json: bool, **options: Any) -> None:
-    """Score methods on a folder of classes.
+def command(
+    folder: Path,
+    labels_file: Path | None,
+    field: str | None,
+    column: str | None,
+    split: tuple[str, ...],
+    encoding: str | None,
+    html: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score methods on labelled pictures, and tell which differences are real.
 
-    Each sub-folder of FOLDER is a class, and a result is right if it is in the query's class.
+    Each sub-folder of FOLDER is a class, unless --labels gives the classes. A result is right if
+    it shares a class with the query.
     """
     from indexer.evaluation.experiment import UNITS, Experiment
+    from indexer.items.labels import read_labels
 
+    if labels_file:
+        options["labels"] = read_labels(labels_file, column=column, split=split, encoding=encoding)
+    elif field or column or split or encoding:
+        raise BadRequestError("--field, --column, --split and --encoding describe a --labels file")
     runs = []
     with contextlib.closing(_Progress(units=UNITS)) as progress:
-        for run in Experiment(folder, listener=progress, **options).runs():
+        for run in Experiment(folder, label_field=field, listener=progress, **options).runs():
             progress.close()
             runs.append(run)
             if as_json:
                 echo_json(run)
     if not as_json:
         click.echo(conditions(runs[0]))
-        summary, *curves = overall_tables(runs)
-        for table in (class_table(runs), *curves, summary):  # the summary stays on the screen
+        # The summary comes last, to stay on the screen.
+        for table in (class_table(runs), *curve_tables(runs), *summary_tables(runs)):
             _echo_table(table)
     if html:
         from indexer.evaluation.html import html_report
@@ -106,4 +135,4 @@ def _echo_table(table: Table) -> None:
             cell.ljust(width) if column < table.names else cell.rjust(width)
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
-        click.echo("  ".join(cells))
+        click.echo("  ".join(cells).rstrip())

@@ -1,1 +1,1 @@
-"""Scores methods and metrics on a folder whose sub-folders are classes."""
+"""Scores methods and metrics on pictures whose classes are known."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,14 +15,16 @@ import engine
 from engine.arrays import Doubles, Ids
 from engine.errors import BadRequestError, LookalikeError
 from engine.methods import DEFAULT_METHOD, load_method
-from engine.metrics import METRICS
 from engine.progress import tracked
-from engine.search.request import MAX_RESULTS
+from engine.search.request import MAX_RESULTS, Options
 from indexer.building.methods import parse_method
 from indexer.evaluation import scoring
-from indexer.evaluation.indexes import Indexed, index_method, spelled
-from indexer.evaluation.protocols import PROTOCOLS
-from indexer.evaluation.results import CUTOFFS, Run, Scores, Seconds
+from indexer.evaluation.indexes import Indexed, index_method
+from indexer.evaluation.labelling import classes_by_path
+from indexer.evaluation.protocols import PROTOCOLS, Question, Truth
+from indexer.evaluation.results import CUTOFFS, Outcome, Run, Scores, Seconds, label
+from indexer.evaluation.uncertainty import compared, estimates
+from indexer.items.labels import Labels
 from indexer.report import Listener
 from store.catalog import index_folder
 
@@ -34,7 +36,15 @@ _LARGEST_MATRIX = 8000  # images; the distances between all of them then take a 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Every method with every metric, or with its own if none is named."""
+    """Every method with every metric, or with its own if none is named.
+
+    The fields are the options of `lookalike eval`.
+
+    Examples
+    --------
+    >>> for run in Experiment(Path("classes"), ["watershed", "grid"]).runs():  # doctest: +SKIP
+    ...     print(run.label, run.intervals["P@10"], run.differences)
+    """
 
     folder: Path
     methods: Sequence[str] = ()
@@ -44,52 +54,78 @@ class Experiment:
     exact: bool = False
     expand: bool = False
     with_map: bool = True
+    labels: Labels | None = None  # without them, the classes are the sub-folders
+    label_field: str | None = None
     index: Path | None = None  # a temporary one by default, never the user's own
     jobs: int | None = None
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after a long build."""
-        for spec in self.methods:
-            load_method(*parse_method(spec))
-        for metric in self.metrics:
-            _check_choice("metric", metric, METRICS)
-        _check_choice("protocol", self.protocol, PROTOCOLS)
+        if self.protocol not in PROTOCOLS:
+            raise BadRequestError(
+                f"unknown protocol {self.protocol!r}: choose from {', '.join(PROTOCOLS)}"
+            )
+        self._contenders()
         if not self.folder.is_dir():
             raise LookalikeError(f"no such folder: {self.folder}")
-        if not any(entry.is_dir() for entry in self.folder.iterdir()):
+        if not self.labels and not any(entry.is_dir() for entry in self.folder.iterdir()):
             raise LookalikeError(
-                f"{self.folder} has no sub-folders: put the pictures of each class in one"
+                f"{self.folder} has no sub-folders: put the pictures of each class in one, "
+                "or name their classes in a --labels file"
             )
 
     def runs(self) -> Iterator[Run]:
-        """Each result, as soon as it is known."""
+        """Each result as soon as it is known, with its differences from those before it."""
+        return compared(self.outcomes(), sum(map(len, self._contenders().values())))
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Each result by itself."""
         with contextlib.ExitStack() as stack:
-            home = self.index or stack.enter_context(tempfile.TemporaryDirectory("-lookalike"))
-            for spec in dict.fromkeys(self.methods or [DEFAULT_METHOD]):
-                indexed = index_method(
-                    self.folder.resolve(), index_folder(home), spec, self.jobs, self.listener
-                )
-                own_metric = load_method(indexed.name).default_metric
-                for metric in dict.fromkeys(self.metrics or [own_metric]):
-                    yield _Trial(self, indexed, metric).run()
+            home = index_folder(
+                self.index or stack.enter_context(tempfile.TemporaryDirectory("-lookalike"))
+            )
+            folder = self.folder.resolve()
+            classes = self.labels and classes_by_path(
+                self.labels, self.label_field, folder, home, self.listener
+            )
+            for spec, metrics in self._contenders().items():
+                indexed = index_method(folder, home, spec, self.jobs, self.listener)
+                for metric in metrics:
+                    yield _Trial(self, indexed, Truth(indexed.paths, classes), metric).run()
+
+    def _contenders(self) -> dict[str, list[str | None]]:
+        """The metrics of each method. A query by words has none."""
+        by_words = PROTOCOLS[self.protocol].by_words
+        if by_words and self.metrics:
+            raise BadRequestError("--metric does not go with --protocol words: leave one out")
+        for metric in self.metrics:
+            Options(metric=metric)  # refuses an unknown name
+        contenders = {}
+        for spec in self.methods or ["words" if by_words else DEFAULT_METHOD]:
+            method = load_method(*parse_method(spec))
+            if by_words and not method.reads_text:
+                raise BadRequestError(f"{spec} cannot be searched by words: use --method words")
+            own = None if by_words else method.default_metric
+            contenders[spec] = list(dict.fromkeys(self.metrics or [own]))
+        return contenders
 
 
 class _Trial:
     """One method with one metric."""
 
-    def __init__(self, experiment: Experiment, indexed: Indexed, metric: str) -> None:
-        self.experiment, self.indexed, self.metric = experiment, indexed, metric
-        self.method = spelled(indexed.name, indexed.parameters)
+    def __init__(
+        self, experiment: Experiment, indexed: Indexed, truth: Truth, metric: str | None
+    ) -> None:
+        self.experiment, self.indexed, self.truth, self.metric = experiment, indexed, truth, metric
         self.protocol = PROTOCOLS[experiment.protocol]
         self.collection = engine.open_collection(indexed.folder)
-        self.images = len(indexed.truth.paths)
-        queries = indexed.truth.queries(self.protocol, experiment.seed)
-        self.class_of = {query: name for name, ids in queries.items() for query in ids}
+        self.images = len(truth.paths)
+        self.questions = truth.questions(self.protocol, experiment.seed)
 
-    def run(self) -> Run:
-        experiment = self.experiment
-        self._search(next(iter(self.class_of)), 1, experiment.exact)  # loads kernels, untimed
+    def run(self) -> Outcome:
+        experiment, questions = self.experiment, list(self.questions.values())
+        self._search(questions[0], 1, experiment.exact)  # loads kernels, untimed
         start = time.perf_counter()
         curves = self._curves()
         searched = time.perf_counter()
@@ -104,10 +140,13 @@ class _Trial:
             return Scores(len(rows), precision, recall, average)
 
         rows_of: dict[str, list[int]] = {}
-        for row, name in enumerate(self.class_of.values()):
-            rows_of.setdefault(name, []).append(row)
-        return Run(
-            method=self.method,
+        for row, question in enumerate(questions):
+            for name in question.classes:
+                rows_of.setdefault(name, []).append(row)
+        at_10_and_100 = curves[:, 0, [CUTOFFS.index(10), CUTOFFS.index(100)]]
+        measures = at_10_and_100 if averages is None else np.column_stack([at_10_and_100, averages])
+        run = Run(
+            method=self.indexed.spelling,
             metric=self.metric,
             parameters=self.indexed.parameters,
             protocol=experiment.protocol,
@@ -115,42 +154,48 @@ class _Trial:
             expand=experiment.expand,
             images=self.images,
             overall=mean(list(range(len(curves)))),
-            classes={name: mean(rows) for name, rows in rows_of.items()},
+            classes={name: mean(rows) for name, rows in sorted(rows_of.items())},
             seconds=Seconds(self.indexed.seconds, searched - start, ranking),
+            intervals=estimates(measures),
         )
+        return Outcome(run, dict(zip(self.questions, measures.tolist(), strict=True)))
 
     def _curves(self) -> Doubles:
         """Precision and recall (queries, 2, cutoffs), from the results that a user would see."""
         depth = max(CUTOFFS) + (not self.protocol.query_counts)
         curves = []
-        for query in self._queries(_SEARCHING):
-            hits, relevant = self._judge(query, self._search(query, depth, self.experiment.exact))
+        for question in self._tracked(_SEARCHING):
+            ranking = self._search(question, depth, self.experiment.exact)
+            hits, relevant = self._judge(question, ranking)
             curves.append(
                 [scoring.precision(hits, CUTOFFS), scoring.recall(hits, CUTOFFS, relevant)]
             )
         return np.array(curves)
 
     def _average_precisions(self) -> Doubles:
-        judged = (self._judge(query, ranking) for query, ranking in self._whole_rankings())
+        judged = (self._judge(question, ranking) for question, ranking in self._whole_rankings())
         return np.array([scoring.average_precision(hits, relevant) for hits, relevant in judged])
 
-    def _whole_rankings(self) -> Iterator[tuple[int, Ids]]:
+    def _whole_rankings(self) -> Iterator[tuple[Question, Ids]]:
         """With most images as queries, it is cheaper to solve each unordered pair once."""
-        if self.experiment.expand or self.images > min(2 * len(self.class_of), _LARGEST_MATRIX):
-            for query in self._queries(_RANKING):
-                yield query, self._search(query, min(self.images, MAX_RESULTS), exact=True)
+        few_queries = self.images > min(2 * len(self.questions), _LARGEST_MATRIX)
+        if few_queries or self.experiment.expand or self.protocol.by_words:
+            for question in self._tracked(_RANKING):
+                yield question, self._search(question, min(self.images, MAX_RESULTS), exact=True)
             return
         stage, listener = self._stage(_PAIRING), self.experiment.listener
         ids, distances = self.collection.all_distances(
             self.indexed.name, self.metric, lambda _, done, of: listener.advance(stage, done, of)
         )
-        for query in self.class_of:
-            own = ids == query
-            yield query, ids[np.lexsort((ids, ~own, distances[own.argmax()]))]
+        for question in self.questions.values():
+            own = ids == question.image
+            yield question, ids[np.lexsort((ids, ~own, distances[own.argmax()]))]
 
-    def _search(self, query: int, k: int, exact: bool) -> Ids:
+    def _search(self, question: Question, k: int, exact: bool) -> Ids:
+        """Naming the method keeps verified matches out of it, so that only the method is scored."""
         answer = self.collection.search(
-            query,
+            question.image,
+            text=question.text,
             k=k,
             method=self.indexed.name,
             metric=self.metric,
@@ -159,20 +204,16 @@ class _Trial:
         )
         return np.array([result.id for result in answer.results])
 
-    def _judge(self, query: int, ranking: Ids) -> tuple[np.ndarray, int]:
-        """Which results are relevant, and how many relevant images there are."""
-        members = self.indexed.truth.classes[self.class_of[query]]
+    def _judge(self, question: Question, ranking: Ids) -> tuple[np.ndarray, int]:
+        """Which results share a class with the query, and how many images do."""
+        right = np.unique(np.concatenate([self.truth.members[name] for name in question.classes]))
         if self.protocol.query_counts:
-            return np.isin(ranking, members), len(members)
-        return np.isin(ranking[ranking != query], members), len(members) - 1
+            return np.isin(ranking, right), len(right)
+        return np.isin(ranking[ranking != question.image], right), len(right) - 1
 
-    def _queries(self, activity: str) -> Iterator[int]:
-        return tracked(self.class_of, self._stage(activity), self.experiment.listener.advance)
+    def _tracked(self, activity: str) -> Iterator[Question]:
+        advance = self.experiment.listener.advance
+        return tracked(self.questions.values(), self._stage(activity), advance)
 
     def _stage(self, activity: str) -> str:
-        return f"{activity}: {self.method} / {self.metric}"
-
-
-def _check_choice(what: str, name: str, choices: Iterable[str]) -> None:
-    if name not in choices:
-        raise BadRequestError(f"unknown {what} {name!r}: choose from {', '.join(choices)}")
+        return f"{activity}: {label(self.indexed.spelling, self.metric)}"

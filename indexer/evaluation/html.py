@@ -2,14 +2,19 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import jinja2
 import matplotlib
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from indexer.evaluation import plots, tables
-from indexer.evaluation.results import Run
+from indexer.evaluation import tables
+from indexer.evaluation.results import Run, Scores
+
+_PALETTE = [colors.to_hex(colormaps["tab20"](2 * i % 20 + i // 10)) for i in range(20)]
+_MARKERS = "os^Dv"
 
 
 def html_report(title: str, runs: Sequence[Run]) -> bytes:
@@ -18,18 +23,41 @@ def html_report(title: str, runs: Sequence[Run]) -> bytes:
     page = templates.get_template("report.html").render(
         title=title,
         conditions=tables.conditions(runs[0]),
-        legend=[(run.label, plots.colour(number)) for number, run in enumerate(runs)],
+        legend=[(run.label, _colour(number)) for number, run in enumerate(runs)],
         overall_plot=_overall_plot(runs),
-        overall_tables=tables.overall_tables(runs),
+        summary_tables=tables.summary_tables(runs),
+        curve_tables=tables.curve_tables(runs),
         class_plots=_class_plots(runs),
         class_table=tables.class_table(runs),
     )
     return page.encode(errors="backslashreplace")  # a folder's name need not be UTF-8
 
 
+def draw_curves(axes: Axes, curves: Mapping[str, Scores | None]) -> None:
+    """Precision against recall, as both papers draw it: a point for each number of results."""
+    for number, (label, scores) in enumerate(curves.items()):
+        if scores:
+            axes.plot(
+                list(scores.recall.values()),
+                list(scores.precision.values()),
+                label=label,
+                color=_colour(number),
+                marker=_MARKERS[number % len(_MARKERS)],
+                markersize=3.5,
+                clip_on=False,
+            )
+    axes.set(xlabel="recall", ylabel="precision")
+    axes.grid(visible=True, alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _colour(number: int) -> str:
+    return _PALETTE[number % len(_PALETTE)]
+
+
 def _overall_plot(runs: Sequence[Run]) -> str:
     figure = Figure((7, 4.2), layout="constrained")
-    plots.draw_curves(figure.subplots(), {str(n): run.overall for n, run in enumerate(runs)})
+    draw_curves(figure.subplots(), {str(n): run.overall for n, run in enumerate(runs)})
     return _data_url(figure)
 
 
@@ -42,7 +70,7 @@ def _class_plots(runs: Sequence[Run]) -> Iterator[tuple[str, str]]:
     for name in tables.class_names(runs):
         for line in list(axes.lines):
             line.remove()
-        plots.draw_curves(axes, {str(n): run.classes.get(name) for n, run in enumerate(runs)})
+        draw_curves(axes, {str(n): run.classes.get(name) for n, run in enumerate(runs)})
         yield name, _data_url(figure)
 
 

@@ -9,10 +9,9 @@ from urllib.parse import quote
 import msgspec
 
 from engine.errors import BadRequestError
-from engine.methods import METHODS, load_method
+from engine.methods import METHODS, load_method, recorded_method
 from indexer.building.build import build
 from indexer.building.methods import parse_method
-from indexer.evaluation.protocols import Truth
 from indexer.report import Listener
 from store.catalog import Catalog, has_index
 
@@ -21,9 +20,10 @@ class Indexed(NamedTuple):
     """A method, and an up-to-date index that holds it."""
 
     name: str
+    spelling: str  # the name, with those of its parameters that differ from the defaults
     parameters: dict[str, Any]
     folder: Path  # of the index
-    truth: Truth
+    paths: dict[int, PurePath]  # within the pictures' folder, by id
     seconds: float
 
 
@@ -38,18 +38,18 @@ def index_method(
     name, settings = parse_method(spec)
     index = home
     if settings or name not in METHODS:
-        index = home / "eval" / quote(spelled(name, settings), safe=":=,")
+        index = home / "eval" / quote(_spelled(name, settings), safe=":=,")
     exclude = [pattern for held in {home, index} for pattern in _exclusions(held, folder)]
     start = time.perf_counter()
     build(folder, index, methods=spec, jobs=jobs, exclude=exclude, listener=listener)
     seconds = time.perf_counter() - start
     with Catalog(index).read() as view:
         paths = {record.id: PurePath(os.fsdecode(record.relative)) for record in view.records()}
-        return Indexed(name, view.methods()[name].parameters, index, Truth(paths), seconds)
+        parameters = msgspec.to_builtins(recorded_method(name, view.methods()[name]))
+    return Indexed(name, _spelled(name, parameters), parameters, index, paths, seconds)
 
 
-def spelled(name: str, parameters: dict[str, Any]) -> str:
-    """A method's name, with those of its parameters that differ from the defaults."""
+def _spelled(name: str, parameters: dict[str, Any]) -> str:
     defaults = msgspec.to_builtins(load_method(name))
     given = msgspec.to_builtins(load_method(name, parameters))
     changes = ",".join(f"{key}={value}" for key, value in given.items() if value != defaults[key])

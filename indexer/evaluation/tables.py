@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.evaluation.protocols import PROTOCOLS
-from indexer.evaluation.results import CUTOFFS, Run, Scores
+from indexer.evaluation.results import CUTOFFS, Estimate, Run, Scores
 
 _HEADLINE_CUTOFFS = 10, 100
 _HEADLINE = [f"{measure}@{k}" for measure in "PR" for k in _HEADLINE_CUTOFFS] + ["mAP"]
@@ -28,18 +28,36 @@ def conditions(run: Run) -> str:
     )
 
 
-def overall_tables(runs: Sequence[Run]) -> list[Table]:
-    times = ["build s", "search s", "mAP s"]
-    summary = [
-        [run.label, *_headline(run.overall)]
+def summary_tables(runs: Sequence[Run]) -> list[Table]:
+    """The scores with their intervals and, for two runs or more, their differences."""
+    measures = list(runs[0].intervals)
+    header = ["method / metric", *measures, "build s", "search s", "mAP s"]
+    rows = [
+        [run.label, *map(_estimate, run.intervals.values())]
         + [_number(value, 1) for value in (run.seconds.build, run.seconds.search, run.seconds.map)]
         for run in runs
     ]
+    summary = Table("Summary, with 95 % intervals", header, rows)
+    differences = [
+        [
+            run.label,
+            other,
+            *(_estimate(it, "+") + (" *" if it.real else "  ") for it in by.values()),
+        ]
+        for run in runs
+        for other, by in run.differences.items()
+        if by
+    ]
+    title = "Differences (* marks a real one: paired test, p < .05 over all pairs)"
+    comparison = Table(title, ["this", "less this", *measures], differences, names=2)
+    return [summary, comparison] if differences else [summary]
+
+
+def curve_tables(runs: Sequence[Run]) -> list[Table]:
     header = ["method / metric", *map(str, CUTOFFS)]
     precision = [[run.label, *map(_number, run.overall.precision.values())] for run in runs]
     recall = [[run.label, *map(_number, run.overall.recall.values())] for run in runs]
     return [
-        Table("Summary", ["method / metric", *_HEADLINE, *times], summary),
         Table("Precision, by number of results", header, precision),
         Table("Recall, by number of results", header, recall),
     ]
@@ -62,6 +80,10 @@ def class_names(runs: Sequence[Run]) -> list[str]:
 def _headline(scores: Scores) -> list[str]:
     values = [curve[k] for curve in (scores.precision, scores.recall) for k in _HEADLINE_CUTOFFS]
     return [*map(_number, values), _number(scores.map)]
+
+
+def _estimate(estimate: Estimate, sign: str = "") -> str:
+    return f"{estimate.mean:{sign}z.3f} [{estimate.low:{sign}z.3f}, {estimate.high:{sign}z.3f}]"
 
 
 def _number(value: float | None, decimals: int = 3) -> str:

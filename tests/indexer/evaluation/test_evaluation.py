@@ -59,7 +59,7 @@ def scores(*arguments):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def brute_force(folder, queries, query_counts):
+def brute_force(folder, queries, query_counts, classes=lambda path: {path.parts[0]}):
     """Means of P@10, R@20 and average precision, with the sieve's sum Hausdorff."""
     sieve = load_method("sieve")
     features = {
@@ -72,7 +72,7 @@ def brute_force(folder, queries, query_counts):
         ranking = sorted(
             costs, key=lambda path: costs[path].min(0).sum() + costs[path].min(1).sum()
         )
-        hits = [path.parts[0] == query.parts[0] for path in ranking[0 if query_counts else 1 :]]
+        hits = [bool(classes(path) & classes(query)) for path in ranking[not query_counts :]]
         at_hits = [np.mean(hits[: rank + 1]) for rank, hit in enumerate(hits) if hit]
         rows.append([np.mean(hits[:10]), sum(hits[:20]) / sum(hits), np.mean(at_hits)])
     return np.mean(rows, axis=0)
@@ -89,6 +89,54 @@ def test_scores_equal_brute_force_overall_and_by_class(folder, index, protocol, 
         assert [part["precision"]["10"], part["recall"]["20"], part["map"]] == pytest.approx(
             brute_force(folder, queries, protocol == "all")
         )
+
+
+def test_a_labels_file_gives_pictures_several_classes(folder, index, tmp_path):
+    def tags(path):
+        number = int(path.stem[-2:])
+        return {tag for tag, step in (("even", 2), ("dritté", 3)) if number % step == 0}
+
+    paths = [path.relative_to(folder) for path in folder.rglob("*.png")]
+    rows = [f"{path};x;{'|'.join(tags(path))}".replace("/", "\\") for path in paths]
+    file = tmp_path / "labels.csv"
+    file.write_text("\r\n".join(["File;note;tags", *rows, "01.png;x;even", "gone.png;;"]), "cp1252")
+    options = [folder, "--method=sieve", "--index", index, "--labels", file, "--split=tags"]
+    assert "--field one of note, tags" in run(*options).stderr
+
+    result = run(*options, "--field=tags", "--json")
+    found, queries = json.loads(result.stdout), list(filter(tags, paths))
+    assert {name: it["queries"] for name, it in found["classes"].items()} == {
+        "dritté": 13,
+        "even": 19,
+    }
+    overall = found["overall"]
+    assert overall["queries"] == len(queries) == 25
+    assert [overall["precision"]["10"], overall["recall"]["20"], overall["map"]] == pytest.approx(
+        brute_force(folder, queries, True, tags)
+    )
+    for warning in "line 39 names 3 pictures", "line 40 names no picture", "when found: 12":
+        assert warning in result.stderr
+
+
+def test_labels_for_other_pictures_are_refused_before_any_work(folder, tmp_path):
+    (tmp_path / "labels.csv").write_text("path,class\nother.jpg,cat\n")
+    result = run(folder, "--labels", tmp_path / "labels.csv", "--index", tmp_path / "index")
+    [line] = result.stderr.splitlines()
+    assert "line 2 names no picture" in line
+    assert not (tmp_path / "index").exists()
+
+
+def test_each_run_is_compared_with_those_before_it(folder, index):
+    metrics = ["--metric=hausdorff", "--metric=hausdorff-sum", "--metric=emd"]
+    first, second, third = scores(folder, "--method=sieve", *metrics, "--index", index)
+    assert (first["differences"], len(third["differences"])) == ({}, 2)
+    own, gap = second["intervals"]["mAP"], second["differences"]["sieve / hausdorff"]["mAP"]
+    assert own["low"] < own["mean"] == pytest.approx(second["overall"]["map"])
+    assert gap["mean"] == pytest.approx(second["overall"]["map"] - first["overall"]["map"])
+    assert gap["low"] < gap["mean"] < gap["high"] < gap["low"] + own["high"] - own["low"]
+    # Among 37 pictures, every ranking has the same precision at 100.
+    level = second["differences"]["sieve / hausdorff"]["P@100"]
+    assert (level["p"], level["real"]) == (1, False)
 
 
 def test_methods_meet_every_metric_and_only_the_products_own_enter_the_index(folder, index):
@@ -128,16 +176,15 @@ def test_sampled_queries_follow_names_and_seed_but_not_ids():
     paths = [PurePath(f"{name}/{i}.jpg") for name in "ab" for i in range(50)]
 
     def drawn(paths, seed):
-        queries = Truth(dict(enumerate(paths))).queries(PROTOCOLS["ten"], seed)
-        return {name: [paths[id].name for id in ids] for name, ids in queries.items()}
+        return list(Truth(dict(enumerate(paths))).questions(PROTOCOLS["ten"], seed))
 
-    assert len(set(drawn(paths, 0)["a"])) == 10
+    assert [name[0] for name in drawn(paths, 0)] == ["a"] * 10 + ["b"] * 10
     assert drawn(paths, 0) == drawn(paths[::-1], 0) != drawn(paths, 1)
 
 
 def test_a_query_that_is_left_out_needs_another_picture_to_find():
     truth = Truth(dict(enumerate(map(PurePath, ["a/100.jpg", "a/101.jpg", "b/200.jpg"]))))
-    assert truth.queries(PROTOCOLS["holidays"], 0) == {"a": [0]}
+    assert list(truth.questions(PROTOCOLS["holidays"], 0)) == ["a/100.jpg"]
 
 
 def test_reports_keep_names_as_text_and_unreadable_files_are_named(tmp_path):
@@ -168,6 +215,10 @@ def test_reports_keep_names_as_text_and_unreadable_files_are_named(tmp_path):
         ([".", "--method=best"], "unknown method"),
         ([".", "--method=sieve:kind=Q"], "bad parameter"),
         ([".", "--metric=cosine"], "unknown metric"),
+        ([".", "--protocol=words", "--method=sieve"], "cannot be searched by words"),
+        ([".", "--protocol=words", "--metric=emd"], "does not go with"),
+        ([".", "--field=tags"], "a --labels file"),
+        ([".", "--labels=absent.csv"], "absent.csv"),
         ([".", "--html=decoy00.png"], "must end in .html"),
         ([".", "--html=nowhere/report.html"], "not a folder"),
     ],
