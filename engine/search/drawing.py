@@ -35,7 +35,7 @@ def side_by_side(
     found = _fitted(found)
     scale = found.shape[1] / result.width
     if query is None:
-        panels = [_lit(found, np.multiply(result.box, scale)) if result.box else found]
+        panels = [_lit(found, np.multiply(result.boxes, scale)) if result.boxes else found]
     elif result.match:
         x, y, width, height = box or (0, 0, query.shape[1], query.shape[0])
         sought = _fitted(query[y : y + max(height, 1), x : x + max(width, 1)])
@@ -153,10 +153,11 @@ def _aligned(pixels: Pixels, corners: Floats, shape: tuple[int, ...]) -> Pixels:
     return np.asarray(cv2.warpPerspective(pixels, mapping, (width, height), borderValue=(224,) * 3))
 
 
-def _lit(pixels: Pixels, box: np.ndarray) -> Pixels:
+def _lit(pixels: Pixels, boxes: np.ndarray) -> Pixels:
     """With no edge, since the place is only an estimate."""
     light = Image.new("L", pixels.shape[1::-1], round(255 * _SHADE))
-    ImageDraw.Draw(light).rectangle([*box[:2], *(box[:2] + box[2:])], 255)
+    for box in boxes:
+        ImageDraw.Draw(light).rectangle([*box[:2], *(box[:2] + box[2:])], 255)
     return (
         pixels * (np.asarray(light.filter(ImageFilter.GaussianBlur(8)))[..., None] / 255)
     ).astype(np.uint8)

@@ -123,9 +123,9 @@ def _show(answer: Answer, heading: str | None, explain: bool) -> None:
 
 
 def _place(result: Result) -> str:
-    box = f"  at {','.join(map(str, result.box))}" if result.box else ""
+    boxes = " and ".join(",".join(map(str, it)) for it in result.boxes or [result.box or ()])
     proof = f"  (verified: {result.match.points} points)" if result.match else ""
-    return printable(result.key or result.path) + box + proof
+    return printable(result.key or result.path) + (boxes and f"  at {boxes}") + proof
 
 
 def _write_table(path: Path, answers: list[tuple[str, Answer]], offset: int) -> None:
