@@ -1,18 +1,18 @@
-"""Both papers' experiments on wang, and the time that `eval` takes.
+"""Both papers' experiments, and the time that `eval` takes.
 
 python -m benchmarks.papers [SECTION]... [--plot FILE]
 
-By default it runs `targets` and `time`. The experiments also index rivals, and take longer.
+By default it runs `targets` and `time`. The experiments also index baselines, and take longer.
 """
 
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import click
-from indexer.evaluation.plots import draw_curves
 from matplotlib.figure import Figure
 
 import engine
@@ -20,60 +20,67 @@ import indexer
 from benchmarks.baselines import Emd2Loop
 from benchmarks.common import DATA, WORK, cpu_seconds, report
 from indexer.evaluation.experiment import Experiment
-from indexer.evaluation.results import Run
+from indexer.evaluation.html import draw_curves
+from indexer.evaluation.results import Outcome, Run
+from indexer.evaluation.uncertainty import compared
 
 WANG = DATA / "wang"
 INDEX = WORK / "papers"
+OBJECTS = WORK / "objects"
+# Caltech's nearest relatives of the paper's butterflies, jets, eagles, tigers, elephants, flowers.
+OBJECT_CLASSES = [
+    *("butterfly", "dragonfly", "airplanes", "helicopter", "ibis", "flamingo"),
+    *("Leopards", "cougar_body", "elephant", "sunflower"),
+]
 
-# Each is a title, and the methods and metrics that it compares.
+BASELINES = [(name, "emd") for name in ("watershed", "grid", "graph", "blobworld", "jseg", "hsv")]
+VARIANTS = [
+    (f"watershed{setting}", "emd")
+    for setting in ("", ":weighting=area", ":scale_space=rough", ":distance=paper")
+]
+SIEVE = ("sieve", "hausdorff-sum")
+METRICS = [SIEVE, *(("sieve", metric) for metric in ("hausdorff", "hausdorff-area", "emd"))]
+KINDS = [SIEVE, ("sieve:kind=N", "hausdorff-sum"), ("sieve:kind=R", "hausdorff-sum")]
+# Each is a title, the pictures, and the methods and metrics that it compares.
 EXPERIMENTS = {
-    "targets": ("The papers' methods", [("watershed", "emd"), ("sieve", "hausdorff-sum")]),
-    "rivals": (
-        "Watershed and its rivals",
-        [(method, "emd") for method in ("watershed", "graph", "blobworld", "jseg", "hsv")],
-    ),
-    "weights": (
-        "DCS and area weights",
-        [("watershed", "emd"), ("watershed:weighting=area", "emd")],
-    ),
-    "metrics": (
-        "The sieve's metrics",
-        [("sieve", metric) for metric in ("hausdorff-sum", "hausdorff", "hausdorff-area", "emd")],
-    ),
-    "kinds": (
-        "M-, N- and R-sieves",
-        [(method, "hausdorff-sum") for method in ("sieve", "sieve:kind=N", "sieve:kind=R")],
-    ),
+    "targets": ("The papers' methods", WANG, [("watershed", "emd"), SIEVE]),
+    "baselines": ("Watershed and its baselines, on wang", WANG, BASELINES),
+    "object-baselines": ("Watershed and its baselines, on objects", OBJECTS, BASELINES),
+    "variants": ("Watershed's variants, on wang", WANG, VARIANTS),
+    "object-variants": ("Watershed's variants, on objects", OBJECTS, VARIANTS),
+    "metrics": ("The sieve's metrics, on wang", WANG, METRICS),
+    "kinds": ("M-, N- and R-sieves, on wang", WANG, KINDS),
 }
-TARGETS = {("watershed", "emd"): 0.50, ("sieve", "hausdorff-sum"): 0.44}
+TARGETS = {"watershed / emd": 0.50, "sieve / hausdorff-sum": 0.44}  # P@100 on wang
 
 
 @functools.cache
-def scored(method: str, metric: str, protocol: str) -> Run:
-    experiment = Experiment(WANG, [method], [metric], protocol, with_map=False, index=INDEX)
-    [run] = experiment.runs()
-    return run
+def scored(folder: Path, method: str, metric: str, protocol: str) -> Outcome:
+    """The objects' classes are too small for P@100, so they get mAP as well."""
+    small = folder == OBJECTS
+    for name in OBJECT_CLASSES if small else ():
+        if not (OBJECTS / name).exists():
+            shutil.copytree(DATA / "caltech" / name, OBJECTS / name)
+    index = WORK / "papers-objects" if small else INDEX
+    experiment = Experiment(folder, [method], [metric], protocol, with_map=small, index=index)
+    [outcome] = experiment.outcomes()
+    return outcome
 
 
 def compare(section: str, protocol: str) -> list[Run]:
-    """Print each contender's P@100, and in how many classes it beats the first."""
-    title, contenders = EXPERIMENTS[section]
+    """Print each contender's scores, and its differences from the first; * marks a real one."""
+    title, folder, contenders = EXPERIMENTS[section]
     print(f"\n{title}")
-    runs: list[Run] = []
-    for contender in contenders:
-        run = scored(*contender, protocol)
-        beside = f"P@10 {run.overall.precision[10]:.3f}"
-        if runs:
-            rivals = zip(run.classes.values(), runs[0].classes.values(), strict=True)
-            wins = sum(own.precision[100] > first.precision[100] for own, first in rivals)
-            beside += f"; ahead of the first in {wins} of {len(run.classes)} classes"
-        report(
-            f"{run.label}: P@100, {run.overall.queries} queries",
-            run.overall.precision[100],
-            at_least=TARGETS.get(contender) if protocol == "all" else None,
-            beside=beside,
-        )
-        runs.append(run)
+    outcomes = [scored(folder, *contender, protocol) for contender in contenders]
+    runs = list(compared(outcomes, len(outcomes)))
+    for run in runs:
+        for measure, score in run.intervals.items():
+            beside = f"[{score.low:.3f}, {score.high:.3f}]"
+            if gap := run.differences.get(runs[0].label, {}).get(measure):
+                beside += f"; {gap.mean:+.3f} [{gap.low:+.3f}, {gap.high:+.3f}]" + " *" * gap.real
+            has_target = (folder, protocol, measure) == (WANG, "all", "P@100")
+            target = TARGETS.get(run.label) if has_target else None
+            report(f"{run.label}: {measure}", score.mean, at_least=target, beside=beside)
     return runs
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from indexer.evaluation.protocols import PROTOCOLS
-from indexer.evaluation.results import CUTOFFS, Estimate, Run, Scores
+from indexer.evaluation.results import CUTOFFS, Difference, Estimate, Run, Scores
 
 _HEADLINE_CUTOFFS = 10, 100
 _HEADLINE = [f"{measure}@{k}" for measure in "PR" for k in _HEADLINE_CUTOFFS] + ["mAP"]
@@ -39,11 +39,7 @@ def summary_tables(runs: Sequence[Run]) -> list[Table]:
     ]
     summary = Table("Summary, with 95 % intervals", header, rows)
     differences = [
-        [
-            run.label,
-            other,
-            *(_estimate(it, "+") + (" *" if it.real else "  ") for it in by.values()),
-        ]
+        [run.label, other, *map(_difference, by.values())]
         for run in runs
         for other, by in run.differences.items()
         if by
@@ -84,6 +80,10 @@ def _headline(scores: Scores) -> list[str]:
 
 def _estimate(estimate: Estimate, sign: str = "") -> str:
     return f"{estimate.mean:{sign}z.3f} [{estimate.low:{sign}z.3f}, {estimate.high:{sign}z.3f}]"
+
+
+def _difference(difference: Difference) -> str:
+    return _estimate(difference, "+") + (" *" if difference.real else "  ")
 
 
 def _number(value: float | None, decimals: int = 3) -> str:

@@ -1,1 +1,0 @@
-from engine.methods.baselines.segmenter import GraphBased  # noqa: F401

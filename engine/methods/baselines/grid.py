@@ -1,1 +1,0 @@
-from engine.methods.baselines.segmenter import Grid  # noqa: F401
