@@ -112,11 +112,11 @@ def filtered(image: Image.Image, random: np.random.Generator) -> Edited:
 def framed(image: Image.Image, random: np.random.Generator) -> Edited:
     """The picture in a wide and busy frame, which is always the same."""
     pattern = np.random.default_rng(0).integers(60, 220, (40, 50, 3), np.uint8)
-    frame = Image.fromarray(pattern).resize((600, 480), Image.Resampling.BICUBIC)
-    frame.paste(image.resize((440, 320)), (80, 80))
-    return Edited(
-        frame, _placement(1, 80, 80) @ np.diag([440 / image.width, 320 / image.height, 1])
-    )
+    shown = ImageOps.contain(image, (440, 440))
+    size = shown.width + 160, shown.height + 160
+    frame = Image.fromarray(pattern).resize(size, Image.Resampling.BICUBIC)
+    frame.paste(shown, (80, 80))
+    return Edited(frame, _placement(shown.width / image.width, 80, 80))
 
 
 def _cut(image: Image.Image, random: np.random.Generator, area: float, angle: float) -> Edited:

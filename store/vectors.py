@@ -5,6 +5,7 @@ import math
 import struct
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
@@ -127,26 +128,26 @@ class BinaryIndex(InvertedFile):
     def key_bits(self) -> int:
         return self.index.nlist.bit_length() - 1
 
+    @cached_property
+    def sizes(self) -> Ids:
+        """Of each list. Ask only once everything has been added."""
+        return np.fromiter(map(self.index.invlists.list_size, range(self.index.nlist)), np.int64)
+
     def emptied(self) -> Self:
         return self.empty(self.key_bits)
 
     def add(self, codes: NDArray[np.uint64], labels: Ids) -> None:
-        arrays = codes.view(np.uint8), labels, self._lists_of(codes)
+        arrays = codes.view(np.uint8), labels, codes.view(np.int64) & (self.index.nlist - 1)
         self.index.add_core(len(codes), *map(faiss.swig_ptr, arrays))
 
-    def within(
-        self, queries: NDArray[np.uint64], probes: NDArray[np.uint64], radius: int
-    ) -> tuple[Ids, Ids, Ids]:
-        """Each query's neighbours in the list of its probe: query numbers, distances and labels."""
+    def within(self, queries: NDArray[np.uint64], lists: Ids, radius: int) -> tuple[Ids, Ids, Ids]:
+        """Each query's neighbours in the list given for it: query numbers, distances and labels."""
         _use_one_thread()
         limits, distances, labels = self.index.range_search_preassigned(
-            queries.view(np.uint8).reshape(-1, 8), radius + 1, self._lists_of(probes)[:, None], None
+            queries.view(np.uint8).reshape(-1, 8), radius + 1, lists[:, None], None
         )
         numbers = np.arange(len(queries)).repeat(np.diff(limits.astype(np.int64)))
         return numbers, distances.astype(np.int64), labels
-
-    def _lists_of(self, codes: NDArray[np.uint64]) -> Ids:
-        return codes.view(np.int64) & (self.index.nlist - 1)
 
 
 class VectorWriter:

@@ -5,9 +5,14 @@ description   a patch's gradients as a vector, and `projection.npy` from it to 6
 points        a picture's keypoints, as they are stored
 index         the inverted file, and voting for candidates
 geometry      the map on which most pairs of points agree
-verification  the same map on the pixels: the proof
+alignment     the same map, corrected on the pixels
+    verification  whether the aligned pixels agree: the proof
 """
+
+import cv2
 
 from engine.keypoints.points import Keypoints, detect
 
 __all__ = ["Keypoints", "detect"]
+
+cv2.setNumThreads(1)  # workers have the other cores, and the pictures are small

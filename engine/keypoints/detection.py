@@ -11,9 +11,9 @@ FINEST = 1.0  # the blur of each octave's first level, in its own pixels
 _CAMERA_BLUR = 0.5
 _SMALLEST_OCTAVE = 12  # pixels a side
 _FAINTEST = 0.1  # a blob of about one grey level: anything less is rounding
-_CELL = 48  # pixels of an octave, within which points compete
+_CELL = 24  # pixels of an octave, within which points compete
 _SPREAD = 2.0
-_COARSE = 1.0
+_COARSE = 0.5
 
 
 def scale_space(grey: Bytes) -> list[Floats]:

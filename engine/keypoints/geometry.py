@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Doubles, Floats, Ids
+from engine.keypoints.alignment import mapped
 from engine.keypoints.points import Keypoints
 from engine.runtime.jit import kernel
 
@@ -15,6 +16,10 @@ _SEEDS = 24  # pairs whose own similarity is tried
 _TURN_SLACK = 0.5  # how far two pairs' zoom and turn may differ, as a share
 _PLACE_SLACK = 0.25  # how far a pair may lie from its place, as a share of the way there
 _LEAST_SCORE = 1.0
+_MOST_TILT = 0.002  # change of depth for a pixel. More comes of fitting two planes as one
+
+# A pair's weight by the distance of its codes: 1 if equal, next to nothing where chance begins.
+LIKENESS = np.exp(-((np.arange(65, dtype=np.float32) / 13) ** 4))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +28,16 @@ class Fit:
 
     homography: Doubles  # (3, 3), from the first picture's pixels to the second's
     points: int
-    score: float
+    score: float  # their weight; chance seldom gives more than 5
     mirrored: bool
+    pairs: tuple[Floats, Floats]  # the frames of all like points, whether they agree or not
+
+    def supporting(self, homography: Doubles) -> Doubles:
+        """Where the points of the first picture are that a map takes to their like in the second."""
+        ours, theirs = self.pairs
+        misses = np.linalg.norm(mapped(homography, ours[:, :2]) - theirs[:, :2], axis=1)
+        scales = np.maximum(np.exp(theirs[:, 2]), np.exp(theirs[:, 2] - ours[:, 2]))
+        return ours[misses < 2 * scales, :2].astype(float)
 
 
 def fit(first: Keypoints, second: Keypoints) -> Fit | None:
@@ -39,23 +52,20 @@ def fit(first: Keypoints, second: Keypoints) -> Fit | None:
     hands = []
     for hand in (first, first.mirrored):
         nearest, distances = _nearest(second.codes, hand.codes)
-        kept = np.flatnonzero(distances <= _RADIUS)
+        least = np.full(len(hand), _RADIUS)
+        np.minimum.at(least, nearest, distances)
+        kept = np.flatnonzero(distances == least[nearest])  # a point of `first` serves once
         ours, theirs = hand.frames[nearest[kept]], second.frames[kept]
-        score, agree = consensus(ours, theirs, likeness(distances[kept]), _SEEDS)
-        hands.append((score, ours[agree], theirs[agree]))
+        score, agree = consensus(ours, theirs, LIKENESS[distances[kept]], _SEEDS)
+        hands.append((score, ours[agree], theirs[agree], (first.frames[nearest[kept]], theirs)))
     mirrored = hands[1][0] > hands[0][0]
-    score, ours, theirs = hands[mirrored]
+    score, ours, theirs, pairs = hands[mirrored]
     if score < _LEAST_SCORE or len(ours) < 2:
         return None
     homography = _estimate(ours, theirs)
     if mirrored:
         homography = homography @ [[-1, 0, first.width - 1], [0, 1, 0], [0, 0, 1]]
-    return Fit(homography, len(ours), score, mirrored)
-
-
-def likeness(distances: Ids) -> Floats:
-    """A pair's weight: 1 for equal codes, and next to nothing where chance begins."""
-    return np.exp(np.float32(-((distances / 13) ** 4)))
+    return Fit(homography, len(ours), score, mirrored, pairs)
 
 
 def _estimate(ours: Floats, theirs: Floats) -> Doubles:
@@ -65,7 +75,7 @@ def _estimate(ours: Floats, theirs: Floats) -> Doubles:
     slack = 3 * max(abs(zoom), 1)
     if len(ours) >= 16:
         homography, _ = cv2.findHomography(source, target, cv2.USAC_FAST, slack, maxIters=200)
-        if homography is not None:
+        if homography is not None and np.hypot(*homography[2, :2]) < _MOST_TILT:
             return homography
     if len(ours) >= 6:
         affine, _ = cv2.estimateAffine2D(source, target, None, cv2.RANSAC, slack, 100)

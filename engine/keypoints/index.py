@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +21,9 @@ from store.vectors import BinaryIndex, VectorWriter
 from store.view import View
 
 _FILE = "keypoints.faiss"
-_LIST = 128  # codes in a list, at least: with fewer, finding it costs more than scanning it
+_LIST = 192  # codes in a list, at least: with fewer, finding it costs more than scanning it
 _FEWEST_BITS, _MOST_BITS = 8, 16
-_MOST_RECENT = 20_000  # unpublished pictures that a reader holds, in about 150 MB
+_LARGEST_TIER = 50_000  # pictures, in about 400 MB. Any more wait to be published
 _BLOCK = 512
 
 
@@ -43,15 +45,37 @@ def write(view: View, draft: Draft, earlier: Files | None) -> tuple[int, Snapsho
     return view.header.sequence, SnapshotDetails(count)
 
 
+def index_of(view: View) -> KeypointIndex:
+    """The keypoints as of a view, or a little later. Threads share them without a lock.
+
+    Raises `DamagedSnapshotError` if the published file cannot be used.
+    """
+    folder, snapshot = view.tables.folder, view.snapshot(KEYPOINTS)
+    cache, origin = _cache(folder), (view.index_id, snapshot)
+    index = cache.get("latest")
+    if not index or index.origin != origin:
+        try:
+            published = snapshot and BinaryIndex(Files(folder, KEYPOINTS, snapshot).array(_FILE))
+        except DamagedSnapshotError:
+            # A newer generation may just have replaced it. Its candidates serve as well.
+            with Catalog(folder).read() as newer:
+                if newer.snapshot(KEYPOINTS) == snapshot:
+                    raise
+                return index_of(newer)
+        published = published or BinaryIndex.empty(_key_bits(view.covered(KEYPOINTS)))
+        index = KeypointIndex(origin, snapshot.sequence if snapshot else 0, published)
+    cache["latest"] = index = index.advanced(view)
+    return index
+
+
 @dataclass(frozen=True, eq=False)
 class KeypointIndex:
-    """The keypoints of all pictures at one moment."""
+    """The published file, and the changes since in a few ever smaller tiers."""
 
     origin: tuple[str, Snapshot | None]  # the index's id, and its published file
-    published: BinaryIndex | None
     sequence: int  # the last change that it reflects
-    outdated: Ids  # the pictures of which the file is wrong, or knows nothing
-    recent: BinaryIndex | None = None  # those of them that still exist
+    published: BinaryIndex
+    tiers: tuple[tuple[BinaryIndex, Ids], ...] = ()  # each overrides earlier ones for its ids
 
     def candidates(
         self, query: Keypoints, count: int, allowed: Ids | None = None
@@ -63,56 +87,37 @@ class KeypointIndex:
             count: the most to return. A longer answer starts with the shorter one.
             allowed: the ids to choose from, if not all.
 
-        A score counts the like points that agree on a map. Chance seldom gives more than 2.
+        A score counts the like points that agree on a map, less for those that many pictures
+        have. Chance seldom gives more than 2.
         """
-        known = self.outdated if allowed is None else np.append(allowed, self.outdated)
-        mask = np.full(known.max(initial=0) + 2, allowed is None)
+        named = [ids for _, ids in self.tiers] + ([] if allowed is None else [allowed])
+        mask = np.full(max((ids.max(initial=0) for ids in named), default=0) + 2, allowed is None)
         if allowed is not None:
             mask[allowed] = True
-        current = mask.copy()
-        current[self.outdated] = False
-        parts = (self.published, current), (self.recent, mask)
-        ids, scores = vote(query, [(index, mask) for index, mask in parts if index])
+        parts = []
+        for tier, changed in reversed(self.tiers):
+            parts.append((tier, mask.copy()))
+            mask[changed] = False
+        ids, scores = vote(query, [(self.published, mask), *reversed(parts)])
         return ids[:count], scores[:count]
 
     def advanced(self, view: View) -> KeypointIndex:
+        """With the changes since. They take in any tier that is not much larger, so few remain."""
         sequence, changed = view.changes(KEYPOINTS, self.sequence)
         if not len(changed):
             return self
-        outdated = np.union1d(self.outdated, changed)
-        newest = outdated[-_MOST_RECENT:]
-        recent = BinaryIndex.empty(_key_bits(view.covered(KEYPOINTS)))
-        for codes, labels in _entries(view, newest):
-            recent.add(codes, labels)
-        return dataclasses.replace(self, sequence=sequence, outdated=outdated, recent=recent)
+        tiers = list(self.tiers)
+        while tiers and len(tiers[-1][1]) <= 4 * len(changed):
+            changed = np.union1d(tiers.pop()[1], changed)
+        tier = self.published.emptied()
+        for codes, labels in _entries(view, changed[-_LARGEST_TIER:]):
+            tier.add(codes, labels)
+        return dataclasses.replace(self, sequence=sequence, tiers=(*tiers, (tier, changed)))
 
 
-class KeypointIndexes:
-    """A cache of immutable states, which threads may therefore share without a lock."""
-
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._latest: KeypointIndex | None = None
-
-    def of(self, view: View) -> KeypointIndex:
-        """Raises `DamagedSnapshotError` if the published file cannot be used."""
-        snapshot = view.snapshot(KEYPOINTS)
-        index, origin = self._latest, (view.index_id, snapshot)
-        if not index or index.origin != origin:
-            published, sequence = None, 0
-            if snapshot:
-                try:
-                    content = Files(self._catalog.folder, KEYPOINTS, snapshot).array(_FILE)
-                except DamagedSnapshotError:
-                    # A newer generation may just have replaced it. Its candidates serve as well.
-                    with self._catalog.read() as newer:
-                        if newer.snapshot(KEYPOINTS) == snapshot:
-                            raise
-                        return self.of(newer)
-                published, sequence = BinaryIndex(content), snapshot.sequence
-            index = KeypointIndex(origin, published, sequence, np.empty(0, np.int64))
-        self._latest = index = index.advanced(view)
-        return index
+@functools.lru_cache(4)
+def _cache(folder: Path) -> dict[str, KeypointIndex]:
+    return {}
 
 
 def _key_bits(pictures: int) -> int:

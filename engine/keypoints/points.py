@@ -109,7 +109,8 @@ def to_grey(pixels: Pixels) -> Pixels:
 
 
 def unpack_frames(packed: NDArray[np.uint32]) -> Floats:
-    return (packed[:, None] >> _SHIFTS & _MASKS).astype(np.float32) * _STEPS
+    fields = packed >> _SHIFTS[:, None] & _MASKS[:, None]  # long rows are far quicker than short
+    return (fields.astype(np.float32) * _STEPS[:, None]).T.copy()
 
 
 def _pack_frames(frames: Floats) -> NDArray[np.uint32]:
