@@ -33,7 +33,7 @@ class Fit:
     pairs: tuple[Floats, Floats]  # the frames of all like points, whether they agree or not
 
     def supporting(self, homography: Doubles) -> Doubles:
-        """Where the points of the first picture are that a map takes to their like in the second."""
+        """The places in the first picture that a map takes to a like point in the second."""
         ours, theirs = self.pairs
         misses = np.linalg.norm(mapped(homography, ours[:, :2]) - theirs[:, :2], axis=1)
         scales = np.maximum(np.exp(theirs[:, 2]), np.exp(theirs[:, 2] - ours[:, 2]))

@@ -16,7 +16,6 @@ from engine.keypoints.geometry import Fit
 
 _LEAST_POINTS = 3
 _LEAST_CORNERS = 1.5
-_FOCUS = 3
 _AMBIGUOUS = 0.8  # of the correlation, at any other shift
 # A copy has the same pixels wherever nothing covers them. Another photograph has other light,
 # other passers-by and parallax, so less is asked of it, but asked of its middle.
@@ -29,6 +28,7 @@ class Alignment:
     """How a picture lies in another that shows the same thing."""
 
     homography: Doubles  # (3, 3), from the first picture's pixels to the second's
+    size: tuple[int, int]  # the second's width and height
     points: int  # pairs of keypoints that agree with it
     mirrored: bool
     overlap: tuple[float, float]  # the share of each picture that lies within the other
@@ -63,9 +63,10 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
         if bend < _COPY_BEND * np.sqrt(canvas.overlap[1] * second.size):
             return None
         coarse = (cv2.pyrDown(cv2.pyrDown(it)) for it in (*greys, inside))
-        if _agreement(*coarse, focus=_FOCUS) < _VIEW_AGREEMENT:
+        if _agreement(*coarse, focus=6) < _VIEW_AGREEMENT:
             return None
-    return Alignment(homography, len(points), fit.mirrored, canvas.overlap, agreement)
+    size = second.shape[1], second.shape[0]
+    return Alignment(homography, size, len(points), fit.mirrored, canvas.overlap, agreement)
 
 
 def _gradients(image: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,9 @@ import numpy as np
 from engine.arrays import keep_freed_memory
 from engine.errors import LookalikeError
 from engine.imaging import decode, encode_jpeg
+from engine.keypoints import detect
+from engine.keypoints.geometry import fit
+from engine.keypoints.index import index_of
 from engine.methods import DEFAULT_METHOD, load_method
 from engine.metrics import METRICS, load_metric
 from engine.search.palette import Palette
@@ -29,6 +32,7 @@ def warm_up(view: View, shortlists: Shortlists) -> None:
         metric.distances(query, batch, k=1)
         metric.flow(query, query)
     batch.means(batch.codes.astype(np.float32))
+    _warm_keypoints(view)
     if not view.methods():
         load_method(DEFAULT_METHOD).describe(pixels.pixels)
     for name in view.methods():
@@ -38,3 +42,10 @@ def warm_up(view: View, shortlists: Shortlists) -> None:
             reader.method.describe_part(pixels.pixels)
             if reader.method.reads_text:
                 reader.method.describe_text("a photo")
+
+
+def _warm_keypoints(view: View) -> None:
+    points = detect(np.random.default_rng(0).integers(256, size=(48, 64), dtype="u1"), query=True)
+    fit(points, points)
+    with contextlib.suppress(LookalikeError):
+        index_of(view).candidates(points, 1)

@@ -19,7 +19,7 @@ from engine.filters import select
 from engine.images import get_record, image_of, record_named
 from engine.methods import DEFAULT_METHOD
 from engine.methods.base import Method
-from engine.search import feedback, folding
+from engine.search import feedback, folding, matches
 from engine.search.answer import Answer, Result, Timing
 from engine.search.deadline import Deadline
 from engine.search.palette import palette_query
@@ -33,7 +33,11 @@ from engine.shortlist.cache import Shortlists
 from engine.signature_reader import SignatureReader
 from store.view import View
 
-_REORDERINGS: list[Callable[[Search, Order], Order]] = [feedback.reorder, folding.fold_copies]
+_REORDERINGS: list[Callable[[Search, Order], Order]] = [
+    feedback.reorder,
+    matches.reorder,
+    folding.fold_copies,
+]
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,12 @@ def begin(view: View, shortlists: Shortlists, deadline: Deadline, request: Reque
         cutoff=math.inf if options.max_distance is None else options.max_distance,
         notes=set(notes),
     )
-    return Search(view, options, retriever, liked, unliked)
+    proofs = None
+    if query.picture and (options.placement != "off" or options.suggest):
+        proofs = matches.Matches(view, retriever, options)
+        if options.placement != "off":
+            retriever = dataclasses.replace(retriever, leaders=proofs.proved([]))
+    return Search(view, options, retriever, liked, unliked, proofs)
 
 
 def answer(search: Search) -> Answer:
@@ -107,12 +116,17 @@ def answer(search: Search) -> Answer:
     for start in range(0, len(results), 100):
         search.deadline.check()
         query.explain(results[start : start + 100], options.explain)
+    source = matches.part_of(search) if options.suggest else None
+    part_of = source and _result(search.view, source)
+    for result in filter(None, [*results, part_of]):
+        if result.match and (result.box or result is part_of):  # a proof beats the regions' guess
+            result.box = matches.box_around(result.match, result.width, result.height)
     return Answer(
         query=query.picture.path if query.picture else None,
         method=query.reader.name,
         metric=query.metric_name,
         results=results,
-        part_of=_source_of_crop(search) if options.suggest else None,
+        part_of=part_of,
         timing_ms=search.deadline.timing(),
         notes=sorted(search.retriever.notes),
     )
@@ -155,20 +169,3 @@ def _result(view: View, hit: Hit) -> Result:
         match=hit.match,
         copies=[image_of(view, get_record(view, id)) for id in hit.copies],
     )
-
-
-def _source_of_crop(search: Search) -> Result | None:
-    """The image that a search by part singles out, unless it came first already."""
-    query = search.query
-    assert query.picture
-    part = picture_query(query.reader, query.picture, Options(part=True))
-    found = dataclasses.replace(search.retriever, query=part, cutoff=math.inf).nearest(6)
-    found = [hit for hit in found if hit.id != query.id]
-    if len(found) < 2 or found[0].distance > 0.85 * found[-1].distance:
-        return None
-    others = [hit for hit in search.retriever.nearest(20) if hit.id != query.id]
-    wholes = [hit for hit in others if hit.distance < 0.75 * found[-1].distance]
-    if found[0].id in [hit.id for hit in (*others[:1], *wholes)]:
-        return None
-    part.explain(results := [_result(search.view, found[0])], in_full=False)
-    return results[0]

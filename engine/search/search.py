@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.search.deadline import Deadline
+from engine.search.matches import Matches
 from engine.search.query import Query, RegionQuery
 from engine.search.request import Options
 from engine.search.retriever import Retriever
@@ -19,6 +20,7 @@ class Search:
     retriever: Retriever
     liked: Sequence[RegionQuery]
     unliked: Sequence[RegionQuery]
+    matches: Matches | None = None  # if any are wanted
 
     @property
     def query(self) -> Query:
