@@ -56,7 +56,7 @@ UNTIL = """async ([selector, there]) => {
 }"""
 
 
-def dated_index(index: Path, count: int, side: int = 256) -> None:
+def dated_index(index: Path, count: int, side: int = 128) -> None:
     """Records of mixed shapes over twenty years, with one thumbnail and no files behind them."""
     random = np.random.default_rng(0)
     Image.fromarray(data.coffee()).resize((side, side)).save(thumbnail := io.BytesIO(), "JPEG")
@@ -77,9 +77,17 @@ def wait(page: Page, selector: str, there: bool = True) -> float:
 
 
 def report_frames(page: Page, when: str) -> None:
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     times = page.evaluate(SCROLL, [300, 30])
+    metrics = {it["name"]: it["value"] for it in session.send("Performance.getMetrics")["metrics"]}
+    session.detach()
     median, slow = np.percentile(times, [50, 95])
-    report(f"ms a frame while scrolling, {when}", median, beside=f"95th percentile {slow:.1f}")
+    report(
+        f"ms of the main thread's CPU for a frame, {when}",
+        1000 * metrics["TaskDuration"] / len(times),
+        beside=f"ms between frames: median {median:.1f}, 95th percentile {slow:.1f}",
+    )
 
 
 def scrolling(page: Page, work: Path, count: int, tiles: int) -> None:

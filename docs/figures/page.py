@@ -1,52 +1,74 @@
-"""Takes docs/images/page.jpg and viewer.jpg: `python -m docs.figures.page`."""
+"""Takes docs/images/page.jpg and viewer.jpg: `python -m docs.figures.page [/usr/share]`.
+
+It needs Debian's lomiri-wallpapers-16.04, lomiri-wallpapers-20.04 and palapeli-data, and downloads
+the model of `words`. docs/page.md credits the photos.
+"""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-from playwright.sync_api import sync_playwright
+from PIL import Image, ImageEnhance
+from playwright.sync_api import Page, sync_playwright
 from skimage import data
 
-import engine
 import indexer
 from benchmarks.servers import gunicorn
 
 IMAGES = Path(__file__).parents[1] / "images"
-PHOTOS = ("astronaut", "chelsea", "coffee", "rocket", "hubble_deep_field")
-SHAPES = (3 / 2, 2 / 3, 1, 4 / 3, 16 / 9, 3 / 4)
+SAMPLES = ("astronaut", "chelsea", "coffee", "rocket")
+WALLPAPERS = (
+    "aitzgorri Dragonfly free friends Kleiber life picosdeeuropa Picture seeding sunset Wine"
+)
+PUZZLES = ("cincinnati-bridge", "citrus-fruits", "european-honey-bee")
 
 
-def make_collection(folder: Path) -> None:
-    """Each of scikit-image's photos, and some cuts from it."""
-    random = np.random.default_rng(3)
-    for name in PHOTOS:
-        photo = Image.fromarray(getattr(data, name)())
-        photo.save(folder / f"{name}.jpg", quality=95)
-        for number, shape in enumerate(SHAPES):
-            height = min(photo.height, photo.width / shape) * random.uniform(0.75, 1)
-            size = np.array([height * shape, height])
-            corner = random.uniform(0, photo.size - size)
-            photo.crop((*corner, *corner + size)).save(folder / f"{name}-{number}.jpg", quality=95)
+def make_collection(share: Path, folder: Path) -> None:
+    photos = {name: Image.fromarray(getattr(data, name)()) for name in SAMPLES}
+    paths = [share / "palapeli" / "collection" / f"{name}.jpg" for name in PUZZLES]
+    for name in WALLPAPERS.split():
+        paths += (share / "backgrounds").glob(f"{name}_*.jpg")
+    photos |= {path.stem.partition("_by_")[0]: Image.open(path) for path in paths}
+    for name, photo in photos.items():
+        photo.thumbnail((1600, 1600))
+        photo.convert("RGB").save(folder / f"{name}.jpg", quality=92)
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="photos-") as work, sync_playwright() as playwright:
-        folder, index = Path(work), Path(work, ".index")
-        make_collection(folder)
-        indexer.build(folder, index, methods=["appearance", "sieve"])
-        ids = {Path(each.path).stem: each.id for each in engine.open_collection(index).browse()}
+def make_query(photo: Path, path: Path) -> None:
+    """A turned and faded piece of a photo."""
+    turned = Image.open(photo).rotate(-18, Image.Resampling.BICUBIC)
+    box = [
+        round(share * side)
+        for share, side in zip((0.2, 0.2, 0.7, 0.7), turned.size * 2, strict=True)
+    ]
+    ImageEnhance.Color(turned.crop(box)).enhance(0.15).save(path)
+
+
+def shoot(page: Page, name: str) -> None:
+    page.mouse.move(0, 0)
+    page.wait_for_timeout(2000)
+    page.screenshot(path=IMAGES / f"{name}.jpg", quality=85)
+
+
+def main(share: str = "/usr/share") -> None:
+    with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
+        folder, index, query = (Path(work, name) for name in ("Pictures", "index", "piece.jpg"))
+        folder.mkdir()
+        make_collection(Path(share), folder)
+        make_query(folder / "cincinnati-bridge.jpg", query)
+        indexer.build(folder, index, methods=["words"], jobs=1)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1440, "height": 840})
-        with gunicorn(index, "--threads=8") as server:
-            for name, query in [
-                ("page", f"id={ids['coffee']}&box=185,25,220,170"),
-                ("viewer", f"id={ids['coffee']}&open={ids['coffee-3']}"),
-            ]:
-                page.goto(f"{server.url}/?{query}", wait_until="networkidle")
-                page.screenshot(path=IMAGES / f"{name}.jpg", quality=85)
+        page = browser.new_page(viewport={"width": 1280, "height": 680})
+        page.set_default_timeout(120_000)
+        with gunicorn(index, "--threads=8", "--timeout=300") as server:
+            page.goto(f"{server.url}/?text=an animal")
+            page.get_by_role("button", name="Show where").click()
+            shoot(page, "page")
+            page.locator("#file").set_input_files(query)
+            page.locator(".tile a:has(.verified)").first.press("Space")
+            shoot(page, "viewer")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

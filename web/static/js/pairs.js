@@ -17,13 +17,15 @@ export function showPairs(explanation, metric, queryPicture, resultPicture) {
   // Pairs come in order of falling flow, so a region's first pair is its strongest.
   const matched = [...new Set(pairs.map((pair) => pair.query))];
   const colour = (region) => `oklch(0.72 0.19 ${30 + matched.indexOf(region) * GOLDEN_ANGLE})`;
+  // A method may have one more region that is the whole picture, and so has no outline.
+  const isWhole = (lit) => lit.every((pair) => !sides.query.paths.has(pair.query));
   const worstOnly = metric === "hausdorff";
   const hint = worstOnly ? WORST : HINT;
   const caption = html("p", {}, hint);
 
   function light(lit) {
     for (const [side, { element, paths }] of Object.entries(sides)) {
-      element.classList.toggle("pointing", lit.length > 0);
+      element.classList.toggle("pointing", lit.length > 0 && !isWhole(lit));
       if (lit.length) element.style.setProperty("--lit", colour(lit[0].query));
       for (const [region, path] of paths)
         path.classList.toggle(
@@ -45,7 +47,8 @@ export function showPairs(explanation, metric, queryPicture, resultPicture) {
     const cost = distance
       ? `${percent(total(lit, "share") / distance)} of the distance`
       : "no distance at all";
-    return `${percent(total(lit, "flow") / total(pairs, "flow"))} of the match, and ${cost}.`;
+    const subject = isWhole(lit) ? "The picture as a whole: " : "";
+    return `${subject}${percent(total(lit, "flow") / total(pairs, "flow"))} of the match, and ${cost}.`;
   }
 
   function lightsUp(element, lit) {

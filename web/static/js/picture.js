@@ -58,5 +58,12 @@ export function mark({ width, height }, corners, kind) {
 /** Only a verified match earns a firm outline. */
 export function whereFound(result) {
   if (result.match) return [mark(result, result.match.corners, "verified")];
-  return result.box ? [mark(result, cornersOf(result.box), "likely")] : [];
+  const boxes = result.boxes?.length ? result.boxes : [result.box].filter(Boolean);
+  return boxes.map((box) => mark(result, cornersOf(box), "likely"));
 }
+
+/** Each text, at the corner of the box in which it was found. */
+export const boxLabels = ({ boxes = [], width, height }, texts) =>
+  boxes.map(([x, y], place) =>
+    html("span", { class: "badge label", "--x": x / width, "--y": y / height }, texts[place]),
+  );

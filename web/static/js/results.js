@@ -117,7 +117,7 @@ function verdict(state, query, { verified }) {
   const title = (text) => html("h2", {}, text);
   const where = (state.text || state.box || state.regions || isOn(state.part)) && showWhere();
   const matches = matchesOf(state, query);
-  if (!query) return [title(state.text ? "Best matches" : "Closest colours"), where];
+  if (!query) return [title(state.text ? "Results" : "Closest colours"), where];
   if (matches === "off") return [title("Look-alikes"), where];
   const found = verified();
   const only = matches === "only";

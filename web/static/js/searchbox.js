@@ -8,6 +8,7 @@ import { REGIONS, change, current, endSearch, go, none, searchFor, thisVisit } f
 import { joinWords, splitWords } from "./words.js";
 
 const PICTURE = ["id", "upload", "box", ...REGIONS, "part", "expand", "matches"];
+const WAYS_TO_COMPARE = ["method", "metric", "versus", "max_distance", "versus_distance"];
 
 const field = byId("words");
 let shownWords = "";
@@ -42,7 +43,7 @@ function searchByWords() {
   if (matchMedia("(hover: none)").matches) field.blur(); // puts the keyboard away
   const beside = state.id || state.upload || state.colour;
   // Only `words` knows text, and distances have a scale of their own in each search.
-  const fresh = { ...words, ...none(["method", "versus", "max_distance", ...REGIONS, "view"]) };
+  const fresh = { ...words, ...none([...WAYS_TO_COMPARE, ...REGIONS, "view"]) };
   if (beside) change(fresh);
   else if (words.text.length) go({ ...searchFor({}), ...fresh });
   else if (words.without.length) toast("Say what to look for too, as in “beach, -people”.");

@@ -4,6 +4,7 @@ import { byId, html, renew } from "./dom.js";
 import { methodName } from "./phrases.js";
 import { REGIONS, change, isOn, none } from "./state.js";
 import { status } from "./status.js";
+import { wordsAreOn } from "./words.js";
 
 // Region numbers mean nothing to another method, and each method and metric has its own scale.
 const OUTDATES = {
@@ -22,9 +23,10 @@ form.addEventListener("change", ({ target }) => {
 });
 
 export function showSettings(state) {
-  const { method, versus, versus_distance, part, expand } = form.elements;
+  const { method, metric, versus, versus_distance, part, expand } = form.elements;
   const byPicture = Boolean(state.id || state.upload);
-  const methods = state.text || state.without ? [] : (status.methods ?? []);
+  const byWords = Boolean(state.text || state.without);
+  const methods = byWords ? [] : (status.methods ?? []);
   offer(method, methods, "The best that is indexed");
   offer(versus, methods, "Nothing");
   for (const field of [...form.elements].filter(({ name }) => name)) {
@@ -34,9 +36,10 @@ export function showSettings(state) {
   part.disabled = Boolean(state.box || state.regions);
   part.checked ||= part.disabled;
   method.parentElement.hidden = versus.parentElement.hidden = methods.length < 2;
+  metric.parentElement.hidden = byWords;
   versus_distance.parentElement.hidden = !state.versus;
   part.parentElement.hidden = expand.parentElement.hidden = !byPicture;
-  byId("show-settings").hidden = !(byPicture || state.text || state.colour);
+  byId("show-settings").hidden = !(byWords ? wordsAreOn() : byPicture || state.colour);
   if (byId("show-settings").hidden) form.hidePopover();
 }
 

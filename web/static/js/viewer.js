@@ -10,7 +10,15 @@ import { byId, followDrag, html, icon, put, renew } from "./dom.js";
 import { button, toast, toggle } from "./messages.js";
 import { showPairs } from "./pairs.js";
 import { day, dimensions, fileSize, folderOf, nameOf, sentence } from "./phrases.js";
-import { cornersOf, displayed, largePicture, layer, mark, whereFound } from "./picture.js";
+import {
+  boxLabels,
+  cornersOf,
+  displayed,
+  largePicture,
+  layer,
+  mark,
+  whereFound,
+} from "./picture.js";
 import { boxOf } from "./selection.js";
 import { change, current, link, pick, searchFor, toggleFeedback } from "./state.js";
 import { FEEDBACK, isMarked } from "./tile.js";
@@ -149,7 +157,7 @@ function draw() {
   else if (active === "aligned") put(part("aid"), showAligned(query, box, image, right));
   else if (active === "regions") explain(left, right, signal);
   else {
-    right.append(...whereFound(image));
+    right.append(...whereFound(image), ...(image.match ? [] : boxLabels(image, state.text)));
     if (box) left.append(mark(query, cornersOf(box), "chosen"));
     else if (query && image.match) left.append(...resultWithin(query, image));
   }
@@ -178,8 +186,8 @@ function onlyThumbnail(error) {
 async function explain(left, right, signal) {
   const { image, query, answer, state } = shown;
   const options = {
-    ...pick(answer, ["method", "metric"]),
-    ...pick(state, ["part", "box", "regions"]),
+    method: answer.method,
+    ...pick(state, ["metric", "part", "box", "regions"]),
     ids: image.id,
     explain: true,
   };

@@ -27,15 +27,12 @@ export function joinWords({ text = [], without = [] }) {
 
 let asked = false;
 
-export const wordsAreOn = () => status.coverage.words > 0;
+export const wordsAreOn = () => status.coverage?.words > 0;
 
 /** What stands in for the results of a search by words, until some picture is described. */
 export async function offerWords(signal) {
   const { building, error } = status;
-  const underWay = ["downloading", "preparing"].includes(building?.stage);
-  if (building && (underWay || "words" in status.coverage)) asked = true;
-  else if (error) asked = false;
-  if (asked)
+  if ("words" in status.coverage && (building || (asked && !error)))
     return message(
       "words",
       "Turning on search by words",
