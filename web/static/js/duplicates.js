@@ -8,7 +8,7 @@ import { cards } from "./layout.js";
 import { ask, button, complain, message, paragraph, progressBar } from "./messages.js";
 import { toast, toggle } from "./messages.js";
 import { counted, differences, dimensions, fileName, fileSize, sentence } from "./phrases.js";
-import { FILTERS, change, current, isOn, listed, pick } from "./state.js";
+import { FILTERS, change, current, isFiltered, isOn, listed, pick } from "./state.js";
 import { checkStatus, status } from "./status.js";
 import { badge, thumbnail } from "./tile.js";
 import { closeViewer, openViewer } from "./viewer.js";
@@ -75,7 +75,7 @@ export function duplicates(state, meanwhile) {
 }
 
 function groupOf(images, { roles, spare, missing, notes, space }) {
-  const names = differences(images.map((image) => image.path || image.key));
+  const names = differences(images.map((image) => image.key ?? image.path));
   const members = images.map((image, place) => ({
     image,
     role: roles[place],
@@ -125,7 +125,7 @@ function nothingFound(state, { building, current: upToDate }) {
   const kind = isOn(state.similar) ? "similar shots" : "duplicates";
   if (building || !upToDate)
     return message("copies", "None so far", paragraph("Pictures are still being compared."));
-  if (Object.keys(pick(state, FILTERS)).length)
+  if (isFiltered(state))
     return message("filter", `No ${kind} pass these filters`, clearFiltersButton());
   return message("copies", `No ${kind}`, paragraph("Every picture here is one of a kind."));
 }
@@ -139,7 +139,7 @@ function card(group, grid) {
   };
   return html(
     "li",
-    { class: "group" },
+    { class: "group", tabindex: -1 },
     html(
       "header",
       {},
@@ -148,7 +148,7 @@ function card(group, grid) {
         !status.server.read_only &&
         button(
           `Set aside ${counted(spares.length, "spare")} (${fileSize(space)})`,
-          () => setAside(group, spares),
+          ({ detail }) => detail < 2 && setAside(group, spares),
           "small",
         ),
     ),
@@ -214,17 +214,26 @@ function compared(group, image, at) {
 function choicesFor(group, member, kind) {
   const [keeper] = group.members;
   const choice = (label, act) =>
-    html("button", { class: kind, onclick: () => closeViewer().then(act) }, label);
+    html(
+      "button",
+      { class: kind, onclick: ({ detail }) => detail < 2 && closeViewer().then(act) },
+      label,
+    );
   if (member === keeper) return [];
   const writable = !status.server.read_only;
   return [
     !member.missing && choice("Keep this", () => keep(group, member)),
-    writable && !member.missing && choice("Set aside", () => setAside(group, [member])),
+    writable &&
+      !member.missing &&
+      !member.image.key &&
+      choice("Set aside", () => setAside(group, [member])),
     writable && choice("Not a copy", () => markDistinct(group, member)),
   ];
 }
 
 // What is done
+
+let acting = false;
 
 function keep({ members }, { image }) {
   const ofOthers = (id) => !members.some((each) => String(each.image.id) === id);
@@ -234,8 +243,11 @@ function keep({ members }, { image }) {
 
 /** Ask the server for a change, say what came of it, and bring the list up to date. */
 async function act(path, fields, report) {
+  if (acting) return;
+  acting = true;
   toast("Working…", { lasting: true });
   await write(`duplicates/${path}`, fields).then(report, complain);
+  acting = false;
   await checkStatus({ changed: true });
 }
 

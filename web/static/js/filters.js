@@ -13,6 +13,8 @@ const form = byId("filters");
 const { under, after, before } = form.elements;
 const fields = [...form.elements].filter(({ name }) => name);
 
+let applying = false;
+
 class Mistake extends Error {}
 
 const clearFilters = () => change(none(FILTERS));
@@ -48,7 +50,7 @@ const shownValue = (name, state) =>
 
 export function showFilters(state) {
   for (const field of fields) {
-    if (field === document.activeElement) continue;
+    if (applying && field === document.activeElement) continue; // it may be half typed
     field.value = shownValue(field.name, state);
     tell(field, "");
   }
@@ -121,7 +123,9 @@ async function apply(field, { quietly = false } = {}) {
       changes[each.name] = await valueOf(each);
     const state = current();
     if (Object.entries(changes).every(([name, value]) => value === (state[name] ?? null))) return;
+    applying = true;
     change(changes, { replace: lastChanged === field });
+    applying = false;
     lastChanged = field;
   } catch (error) {
     if (!(error instanceof Mistake)) complain(error);

@@ -101,7 +101,7 @@ export class Grid {
   focus({ key, index }) {
     const entry =
       this.#drawn.get(key) ?? [...this.#drawn.values()].find((it) => it.index === index);
-    (stopOf(entry) ?? this.element).focus({ preventScroll: true });
+    (stopOf(entry) ?? entry?.element ?? this.element).focus({ preventScroll: true });
   }
 
   /** Bring an item into sight and focus it. With `toTop`, its row becomes the first. */

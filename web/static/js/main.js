@@ -15,9 +15,9 @@ import { results, takesFeedback } from "./results.js";
 import { chooseFile, showPicture, showWords } from "./searchbox.js";
 import { showRegions } from "./selection.js";
 import { showSettings } from "./settings.js";
-import { current, endSearch, follow, go, keyOf, link, none, viewOf } from "./state.js";
+import { current, endSearch, follow, go, isFiltered, keyOf, link, none, viewOf } from "./state.js";
 import { followStatus, progress, status } from "./status.js";
-import { showViewer } from "./viewer.js";
+import { isViewing, showViewer } from "./viewer.js";
 import { joinWords, offerWords, wordsAreOn } from "./words.js";
 
 const SLOW_MILLISECONDS = 2500;
@@ -37,7 +37,8 @@ const notice = (element, more) => ({ element, grids: [], ...more });
 
 function show(place) {
   const state = current();
-  if (shown?.key === keyOf(state) && shown.grids.length && !loading) showViewer(state, shown);
+  const sameView = shown?.key === keyOf(state) && !loading;
+  if (sameView && (state.open || isViewing())) showViewer(state, shown);
   else render(place);
 }
 
@@ -51,10 +52,10 @@ async function render(place, { quietly = false } = {}) {
   loading?.abort();
   refreshing?.abort();
   const { signal } = (loading = new AbortController());
-  showWords(state);
-  showFilters(state);
-  showSettings(state);
   if (!quietly) {
+    showWords(state);
+    showFilters(state);
+    showSettings(state);
     showViewer({});
     content.ariaBusy = "true";
   }
@@ -107,7 +108,7 @@ function remedies(error, state, place) {
     error.status === 410
       ? button("Choose a picture", chooseFile, "primary")
       : button("Try again", () => render(place)),
-    error.status === 400 && state.under && clearFiltersButton(),
+    error.status === 400 && isFiltered(state) && clearFiltersButton(),
     searching && button("End this search", endSearch),
   ];
 }

@@ -7,7 +7,7 @@ import { Grid } from "./grid.js";
 import { justified } from "./layout.js";
 import { actions, button, message, paragraph, toggle } from "./messages.js";
 import { counted, methodName, percent, sentence } from "./phrases.js";
-import { FILTERS, change, isOn, pick } from "./state.js";
+import { FILTERS, change, isFiltered, isOn, pick } from "./state.js";
 import { status } from "./status.js";
 import { tile } from "./tile.js";
 import { openViewer, viewedIn } from "./viewer.js";
@@ -143,7 +143,7 @@ function showWhere() {
 
 /** Names every limit that is in force, since any of them may be the cause. */
 function nothingFound(state, distance) {
-  const filtered = Object.keys(pick(state, FILTERS)).length > 0;
+  const filtered = isFiltered(state);
   const only = state.matches === "only";
   const unchecked = only && status.keypoints < status.images;
   const limits = [

@@ -11,7 +11,6 @@ const PICTURE = ["id", "upload", "box", ...REGIONS, "part", "expand", "matches"]
 const WAYS_TO_COMPARE = ["method", "metric", "versus", "max_distance", "versus_distance"];
 
 const field = byId("words");
-let shownWords = "";
 let latestFile;
 
 export const chooseFile = () => byId("file").click();
@@ -24,9 +23,7 @@ export function narrow(changes) {
 }
 
 export function showWords(state) {
-  // What is being typed stays, unless the search's own words change.
-  if (joinWords(state) !== shownWords || document.activeElement !== field)
-    field.value = shownWords = joinWords(state);
+  field.value = joinWords(state);
 }
 
 export function showPicture(query) {

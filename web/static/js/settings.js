@@ -31,7 +31,8 @@ export function showSettings(state) {
   offer(versus, methods, "Nothing");
   for (const field of [...form.elements].filter(({ name }) => name)) {
     if (field.type === "checkbox") field.checked = isOn(state[field.name]);
-    else field.value = state[field.name] ?? "";
+    else if (field.type !== "number" || field !== document.activeElement)
+      field.value = state[field.name] ?? "";
   }
   part.disabled = Boolean(state.box || state.regions);
   part.checked ||= part.disabled;

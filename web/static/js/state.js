@@ -26,6 +26,8 @@ export const listed = (text) => (text ? text.split(",") : []);
 
 export const isOn = (value) => ["true", "1"].includes(value);
 
+export const isFiltered = (state) => FILTERS.some((name) => name in state);
+
 export const link = (state) => `./${encode(state) && "?"}${encode(state)}`;
 
 /** What tells one view from another. */

@@ -35,6 +35,8 @@ let loading = null;
 let drawing = null;
 let mode = null; // lasts from picture to picture
 
+export const isViewing = () => shown !== null;
+
 export const openViewer = (which) => change(which, { overlay: true });
 
 /** Resolves once the URL no longer names the viewer. */
@@ -112,7 +114,7 @@ function describe() {
   for (const [name, value] of Object.entries(image.fields ?? {})) facts.push(`${name}: ${value}`);
   part("name").textContent = nameOf(image);
   part("path").textContent = [image, ...(image.copies ?? [])]
-    .map(({ path, key }) => (path || key).toWellFormed())
+    .map(({ path, key }) => (key ?? path).toWellFormed())
     .join("\n");
   part("facts").textContent = facts.join(" · ");
   part("note").textContent = "";
