@@ -46,24 +46,29 @@ def examine(
 ) -> list[str]:
     """What is wrong with a catalog, from reading every page in use. Writers carry on meanwhile."""
     check_readable(folder)
+    try:
+        return _faults(folder, progress)
+    except DamagedIndexError as error:
+        return [error.cause]
+    except (msgspec.DecodeError, UnicodeDecodeError, IndexError) as error:
+        return [f"a value is malformed: {error}"]  # format 1 has no checksums to find it by
+
+
+def _faults(folder: Path, progress: Callable[[int, int], None]) -> list[str]:
     path = folder / DATA_FILE
-    with contextlib.ExitStack() as stack:
-        with lock.holding_still(folder), PageFile(path) as file:
-            # LMDB reads these pages to open the file.
-            if faults := Remains(file, folder).faults(["meta"], progress):
-                return faults
-        try:
-            view = stack.enter_context(Catalog(folder).read())  # so no page is reused meanwhile
-        except DamagedIndexError as error:
-            return [error.cause]
+    with lock.holding_still(folder), PageFile(path) as file:
+        if faults := Remains(file, folder).faults(["meta"], progress):
+            return faults  # LMDB would read these pages to open the file
+    # While a view is open, no page of its commit or of a later one is reused.
+    with Catalog(folder).read() as view, contextlib.ExitStack() as stack:
         with lock.holding_still(folder):
             remains = Remains(stack.enter_context(PageFile(path)), folder)
-        # A commit between its reading the file's length and its last commit would mislead it.
-        faults = remains.faults(TABLES, progress) or (_misshapen(path) and _misshapen(path))
-        try:
-            return faults or audit(view)
-        except (msgspec.DecodeError, ValueError, IndexError) as error:  # format 1 has no checksums
-            return [f"a value is malformed: {error}"]
+        # `_misshapen` is misled if a commit lengthens the file just as it starts.
+        return (
+            remains.faults(TABLES, progress)
+            or (_misshapen(path) and _misshapen(path))
+            or audit(view)
+        )
 
 
 def _misshapen(path: Path) -> list[str]:

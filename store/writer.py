@@ -63,8 +63,8 @@ class Writer:
     ) -> Self:
         """A writer for short edits, which holds nothing between them and works beside a build.
 
-        It must leave scanned files' records and the roots to `open`'s writer. An edit that has had
-        no turn within `lock.PATIENCE` raises `IndexBusyError`.
+        It must leave the roots to `open`'s writer. An edit that has had no turn within
+        `lock.PATIENCE` raises `IndexBusyError`.
         """
         folder = _make_folder(folder, may_create)
         if not has_index(folder):

@@ -65,6 +65,19 @@ def test_a_short_write_gets_a_turn_from_a_build_that_never_pauses(writer):
         assert view.changes("m", 0)[1].tolist() == view.select().tolist()
 
 
+def test_a_busy_index_is_found_sound(writer):
+    def churn():
+        shared = Writer.shared(writer.catalog.folder)
+        for number in range(150):
+            with shared.edit() as edit:
+                put(edit, b"%d" % (number % 40), os.urandom(9000))
+
+    child, found = fork(churn), []
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        found.append(examine(writer.catalog.folder))
+    assert (ended[1], len(found) > 1, any(found)) == (0, True, False)
+
+
 def test_a_writer_that_waits_for_a_read_only_reader_says_so(writer, monkeypatch, caplog):
     monkeypatch.setattr(lock, "_SILENCE", 0.01)
     monkeypatch.setattr(lock, "PATIENCE", 0.05)
