@@ -1,6 +1,6 @@
 """The papers' methods: how good watershed's regions are, and how fast both methods run.
 
-python -m benchmarks.regions [covering build top compiling]
+python -m benchmarks.regions [scales covering build top compiling]
 """
 
 import functools
@@ -21,10 +21,59 @@ import indexer
 from benchmarks.baselines import exact_top_20, m_sieve
 from benchmarks.common import DATA, cpu_seconds, photos, report
 from benchmarks.papers import INDEX, WANG
-from engine.arrays import Doubles, Labels, Pixels
+from engine.arrays import Doubles, Floats, Labels, Pixels
+from engine.features.colour import to_lab
+from engine.features.gabor import texture_energies
 from engine.imaging import decode
 from engine.imaging.label_maps import resample
 from engine.methods import load_method
+from engine.methods.watershed import reduced
+from engine.segment.multiscale import SETTINGS, segment
+from engine.segment.multiscale.feature_space import choose_bands
+from engine.segment.multiscale.saliency import edge_saliency, link_scales
+from indexer.evaluation.uncertainty import bootstrap_intervals
+
+CONVERGED_STEPS = 250  # for each scale
+
+
+def count_basins() -> None:
+    """On 25 of the bsds photos that were not used for tuning."""
+    labs = (to_lab(decode(file).pixels) for file in photos("bsds")[1::4])
+    planes = [(reduced(lab), reduced(texture_energies(lab[0]))) for lab in labs]
+    solved = SETTINGS["solved"]
+    converged = solved.diffusion._replace(steps=CONVERGED_STEPS)
+    diffusions = {name: it.diffusion for name, it in SETTINGS.items()} | {"converged": converged}
+    counts = {}
+    for name, diffusion in diffusions.items():
+        stacks = (link_scales(diffusion.stack(choose_bands(*each))) for each in planes)
+        counts[name] = np.array([[len(it.basins.minima) for it in stack] for stack in stacks])
+        report(
+            f"{name}: share of photos whose basins get fewer at every scale",
+            (np.diff(counts[name]) < 0).all(axis=1).mean(),
+            at_least=1 if name == "solved" else None,
+            beside=f"basins {counts[name].mean(axis=0).round()} at t = {diffusion.times()}",
+        )
+    errors = counts["solved"].mean(axis=0) / counts["converged"].mean(axis=0) - 1
+    near = np.abs(counts["solved"] / counts["converged"] - 1) <= 0.25
+    report(
+        "solved: greatest error in the mean number of basins",
+        np.abs(errors).max(),
+        at_most=0.25,
+        beside=f"by scale {errors.round(2)}; photos within 25 % {near.mean(axis=0)}",
+    )
+    for name in SETTINGS:
+        overall, final = np.mean([undying_shares(*each, name) for each in planes], axis=0)
+        beside = f"{final:.2f} of those on the chosen level's borders"
+        report(f"{name}: share of contours that never die", overall, beside=beside)
+
+
+def undying_shares(lab: Floats, energies: Floats, scale_space: str) -> tuple[float, float]:
+    """Among all contours, and among those between the chosen regions."""
+    settings, found = SETTINGS[scale_space], segment(lab, energies, scale_space=scale_space)
+    scales = list(link_scales(settings.diffusion.stack(choose_bands(lab, energies))))
+    undying = edge_saliency(found.contours, scales, settings.least_edge) >= len(scales) - 1
+    final = found.regions[found.contours.first] != found.regions[found.contours.second]
+    return undying.mean(), undying[final].mean()
 
 
 def covering(truth: Labels, labels: Labels) -> float:
@@ -60,30 +109,31 @@ def mean_regions(segmentations: Sequence[Labels]) -> float:
 def graph_based(pictures: Sequence[Pixels], regions: float, min_size: int) -> list[Labels]:
     """`felzenszwalb`, at the scale that gives a sample of the pictures so many regions."""
 
-    def segment(some: Sequence[Pixels], log_scale: float) -> list[Labels]:
+    def divide(some: Sequence[Pixels], log_scale: float) -> list[Labels]:
         return [felzenszwalb(pixels, np.exp(log_scale), min_size=min_size) for pixels in some]
 
     def surplus(log_scale: float) -> float:
-        return np.log(mean_regions(segment(pictures[::5], log_scale)) / regions)
+        return np.log(mean_regions(divide(pictures[::5], log_scale)) / regions)
 
-    return segment(pictures, brentq(surplus, np.log(100), np.log(3000), xtol=0.1))
+    return divide(pictures, brentq(surplus, np.log(100), np.log(3000), xtol=0.1))
 
 
 def cover_bsds() -> None:
-    """Watershed's parameters are tuned on every other photo, so the rest are also shown alone."""
-    files, watershed = photos("bsds"), load_method("watershed")
+    """Watershed's constants are tuned on every other photo, so only the rest are scored."""
+    files, watershed = photos("bsds")[1::2], load_method("watershed")
     pictures = [decode(file).pixels for file in files]
     ours = [watershed.describe(pixels).labels for pixels in pictures]
     covered, regions = coverings(files, ours), mean_regions(ours)
     for min_size in 20, 50, 100:
         theirs = graph_based(pictures, regions, min_size)
         baseline = coverings(files, theirs)
+        [[low, high]] = bootstrap_intervals((covered - baseline)[:, None])
         report(
             f"watershed's covering of bsds; felzenszwalb's min_size {min_size}",
             covered.mean(),
             at_least=round(baseline.mean(), 4),
             beside=f"{regions:.0f} regions against {mean_regions(theirs):.0f}; "
-            f"untuned half {covered[1::2].mean():.3f} against {baseline[1::2].mean():.3f}",
+            f"difference [{low:+.3f}, {high:+.3f}]",
         )
 
 
@@ -131,6 +181,7 @@ def time_compiling() -> None:
 
 
 SECTIONS = {
+    "scales": count_basins,
     "covering": cover_bsds,
     "build": time_both_methods,
     "top": time_top_20,

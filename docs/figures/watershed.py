@@ -15,14 +15,13 @@ from engine.arrays import Doubles, Floats, Labels
 from engine.features.colour import to_lab
 from engine.features.gabor import texture_energies
 from engine.imaging.resizing import WORKING_SIZE, resize
-from engine.methods.watershed import reduced
+from engine.methods.watershed import outline_dcs, reduced
 from engine.segment.graph import Contours
 from engine.segment.multiscale import Segmentation, segment
-from engine.segment.multiscale.diffusion import sampled_scales, scale_space
-from engine.segment.multiscale.evaluation import Pieces, admissible_levels
+from engine.segment.multiscale.criterion import Pieces, admissible_levels
+from engine.segment.multiscale.diffusion import Diffusion
 from engine.segment.multiscale.feature_space import choose_bands
-from engine.segment.multiscale.linking import link_scales
-from engine.segment.multiscale.weighting import outline_dcs
+from engine.segment.multiscale.saliency import link_scales
 
 
 def rgb(bands: Floats) -> Doubles:
@@ -57,7 +56,7 @@ def main() -> None:
     energies = texture_energies(to_lab(photo)[0])
     lab, small_energies = reduced(to_lab(photo)), reduced(energies)
     bands, found = choose_bands(lab, small_energies), segment(lab, small_energies)
-    stack, times = list(scale_space(bands)), sampled_scales()
+    stack, times = list(Diffusion().stack(bands)), Diffusion().times()
     scales = list(link_scales(stack))
     labels, regions = found.labels, np.arange(found.regions.max() + 1)
     means = np.array([ndimage.mean(plane, labels, regions) for plane in lab])[:, labels]
@@ -73,7 +72,7 @@ def main() -> None:
         5: (f"The gradient at t = {times[0]:g}", scales[0].relief),
         6: (f"Its {len(found.regions):,} basins", outlined(rgb(stack[0]), found.basins)),
         7: (
-            f"Linked to t = {times[-1]:g}",
+            f"Linked to {len(set(scales[-1].ancestors))} basins at t = {times[-1]:g}",
             outlined(rgb(stack[-1]), scales[-1].ancestors[found.basins]),
         ),
         8: ("DCS of each contour", drawn_contours(found.basins, found.contours, found.dcs) ** 0.5),
@@ -90,7 +89,9 @@ def main() -> None:
         axes = figure.add_subplot(4, 3, place, title=f"{place}. {title}")
         axes.imshow(picture, cmap="gray_r")
         axes.set_axis_off()
-    draw_criterion(figure.add_subplot(4, 3, 9, title="9. The levels, judged"), found, bands)
+    draw_criterion(
+        figure.add_subplot(4, 3, 9, title="9. The criterion at each level"), found, bands
+    )
     file = Path(__file__).parents[1] / "images" / "watershed.jpg"
     figure.savefig(file, dpi=90, pil_kwargs={"quality": 80, "optimize": True})
 

@@ -1,4 +1,4 @@
-"""A region's look as one vector: six histograms, each of unit length times its weight."""
+"""A region's appearance as one vector: six histograms, each of unit length times its weight."""
 
 from __future__ import annotations
 

@@ -22,7 +22,22 @@ _TABLES = (
 
 
 def to_lab(pixels: Pixels) -> Floats:
-    """Planes (3, height, width) of L*, a* and b* under D65."""
+    """Convert a picture to CIELAB under D65.
+
+    Parameters
+    ----------
+    pixels : (height, width, 3)
+        8-bit sRGB.
+
+    Returns
+    -------
+    Planes (3, height, width) of L*, from 0 to 100, and of a* and b*.
+
+    Examples
+    --------
+    >>> to_lab(np.array([[[255, 0, 0]]], np.uint8)).round().ravel().tolist()
+    [53.0, 80.0, 67.0]
+    """
     return _to_lab(np.require(pixels, requirements=("C", "W")), *_TABLES)
 
 

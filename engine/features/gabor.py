@@ -18,7 +18,23 @@ _MARGIN = 12
 
 
 def texture_energies(luminance: Floats) -> Floats:
-    """Equation 5: the magnitudes |W| (filters, height, width) of a plane's responses."""
+    """Equation 5: |W_ij|, where W_ij is filter g_ij convolved with the plane less its mean.
+
+    Parameters
+    ----------
+    luminance : (height, width)
+        L*, the first plane from `to_lab`.
+
+    Returns
+    -------
+    Planes (4, height, width), for waves that run at 0, 45, 90 and 135 degrees.
+
+    Examples
+    --------
+    >>> upright_stripes = np.cos(np.indices((32, 32), np.float32)[1])
+    >>> int(texture_energies(upright_stripes)[:, 16, 16].argmax())
+    0
+    """
     height, width = luminance.shape
     margins = [(_MARGIN, fft.next_fast_len(n + 2 * _MARGIN) - n - _MARGIN) for n in (height, width)]
     padded = np.pad(luminance - luminance.mean(), margins, mode="symmetric")
@@ -28,7 +44,7 @@ def texture_energies(luminance: Floats) -> Floats:
 
 @lru_cache(maxsize=8)
 def filter_bank(height: int, width: int) -> Floats:
-    """Equation 1: a log-Gabor moved to each scale and orientation, in the layout of `fft2`."""
+    """Equation 1: G_ij(r, phi) = G(r - r_i, phi - phi_j), in the layout of `fft2`."""
     frequency = (fft.fftfreq(width) + 1j * fft.fftfreq(height)[:, None]).astype(np.complex64)
     with np.errstate(divide="ignore"):  # the mean lies at minus infinity, where every filter is 0
         radius = np.log(np.abs(frequency))
@@ -45,18 +61,22 @@ def filter_bank(height: int, width: int) -> Floats:
 
 
 def log_gabor(radius: Floats, angle: Floats, radial_sigma: float, angular_sigma: float) -> Floats:
-    """Equation 2: a Gaussian in log-polar coordinates."""
+    """Equation 2: G(r, phi) = exp(-r^2 / (2 sigma_r^2)) exp(-phi^2 / (2 sigma_phi^2))."""
     return np.exp(-(radius**2) / (2 * radial_sigma**2) - angle**2 / (2 * angular_sigma**2))
 
 
 def angular_bands(count: int) -> tuple[Doubles, float]:
-    """Equation 3: the centres of equidistant orientations, and their common sigma."""
+    """Equation 3: the centres phi_j = 2 sigma (j - 1) of N orientations, and sigma = pi / 2N."""
     sigma = np.pi / (2 * count)
     return 2 * sigma * np.arange(count, dtype=np.float64), sigma
 
 
 def radial_bands(lowest: float, highest: float, count: int) -> tuple[Doubles, Doubles]:
-    """Equation 4: the centres and sigmas of bands that tile a range, each twice the last."""
+    """Equation 4: the centres and sigmas of M bands that tile a range, each twice the last.
+
+    r_i = lowest + (1 + 3 (2^(i-1) - 1)) sigma and sigma_i = 2^(i-1) sigma, where
+    sigma = (highest - lowest) / (2 (2^M - 1)).
+    """
     sigma = (highest - lowest) / (2 * (2**count - 1))
     growth = 2.0 ** np.arange(count)
     return lowest + (1 + 3 * (growth - 1)) * sigma, growth * sigma

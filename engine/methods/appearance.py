@@ -20,7 +20,19 @@ _PART_SIZE = 168
 
 
 class Appearance(Method, frozen=True):
-    """Colour and texture, with no model to load."""
+    """Colour and texture, with no model to load.
+
+    Parameters
+    ----------
+    regions
+        The most regions that a picture gets.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> Appearance(regions=8).describe(data.coffee()[::2, ::2]).signature.features.shape
+    (8, 128)
+    """
 
     most_chroma: ClassVar[float] = appearance.MOST_CHROMA
 

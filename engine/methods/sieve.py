@@ -17,7 +17,21 @@ _QUANTISER = Quantiser(dimension=3, step=1, origin=(0, -128, -128))
 
 
 class Sieve(Method, frozen=True):
-    """A region is a cluster of seed nodes, with their mean Yuv and their area."""
+    """A region is a cluster of seed nodes, with their mean Yuv and their area.
+
+    Parameters
+    ----------
+    kind, scale
+        As for `engine.segment.datasieve.sieve`.
+    clusters
+        The K of K-means, which is the most regions that a picture gets.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> Sieve(clusters=20).describe(data.coffee()[::2, ::2]).signature.features.shape
+    (20, 3)
+    """
 
     default_metric: ClassVar[str] = "hausdorff-sum"
 

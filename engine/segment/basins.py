@@ -21,6 +21,12 @@ def watershed(relief: Floats) -> Basins:
 
     Level ground drains towards the earlier pixel, so a winding plateau may hold several basins.
     The passes between those have no height, and any hierarchy merges them first.
+
+    Examples
+    --------
+    >>> labels, minima = watershed(np.array([[0, 1, 5, 3, 2]], np.float32))
+    >>> labels.tolist(), minima.tolist()
+    ([[0, 0, 0, 1, 1]], [0, 4])
     """
     downhill = _steepest_descent(np.ascontiguousarray(relief, np.float32))
     labels, minima = _drain(downhill)

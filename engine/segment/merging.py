@@ -15,7 +15,20 @@ _PACE = 0.4
 
 
 def merged_basins(bands: Floats, count: int) -> Labels:
-    """Divide bands (n, height, width) into `count` connected regions, or all that differ."""
+    """Divide a picture into connected regions, by Ward's criterion.
+
+    Parameters
+    ----------
+    bands : (n, height, width)
+        Planes such as those of `to_lab`. The labels are (height, width).
+    count
+        How many regions. A picture with fewer that differ gets fewer.
+
+    Examples
+    --------
+    >>> merged_basins(np.array([[[0, 0, 0, 1, 1, 1, 9, 9, 9]]], np.float32), 2).tolist()
+    [[0, 0, 0, 0, 0, 0, 1, 1, 1]]
+    """
     relief = squared_differences(bands)
     labels, minima = watershed(relief)
     contours = find_contours(labels, len(minima), relief)
@@ -30,15 +43,15 @@ def _merge(first: Ints, second: Ints, areas: Doubles, sums: Doubles, count: int)
     for basin in range(len(parent)):
         parent[basin] = basin
     remaining, arcs = len(areas), len(first)
-    price, partner = np.empty(len(areas)), np.empty(len(areas), np.int32)
+    cost, partner = np.empty(len(areas)), np.empty(len(areas), np.int32)
     while remaining > 1:
-        arcs = _find_partners(first[:arcs], second[:arcs], parent, areas, sums, price, partner)
+        arcs = _find_partners(first[:arcs], second[:arcs], parent, areas, sums, cost, partner)
         surplus = remaining - count
-        limit = _price_limit(price, partner, int(surplus * _PACE)) if surplus > 0 else 1e-3
+        limit = _cost_limit(cost, partner, int(surplus * _PACE)) if surplus > 0 else 1e-3
         before = remaining
         for region in range(len(parent)):
             other = partner[region]
-            if other > region and partner[other] == region and price[region] <= limit:
+            if other > region and partner[other] == region and cost[region] <= limit:
                 parent[other] = region
                 areas[region] += areas[other]
                 for band in range(sums.shape[1]):
@@ -56,11 +69,11 @@ def _find_partners(
     parent: Ints,
     areas: Doubles,
     sums: Doubles,
-    price: Doubles,
+    cost: Doubles,
     partner: Ints,
 ) -> int:
     """Note each region's cheapest neighbour. Keeps only the live arcs, and says how many."""
-    price[:], partner[:] = np.inf, -1
+    cost[:], partner[:] = np.inf, -1
     live = 0
     for arc in range(len(first)):
         a, b = find_root(parent, first[arc]), find_root(parent, second[arc])
@@ -68,11 +81,11 @@ def _find_partners(
             continue
         first[live], second[live] = a, b
         live += 1
-        cost = _added_variance(areas, sums, a, b)
-        if cost < price[a]:
-            price[a], partner[a] = cost, b
-        if cost < price[b]:
-            price[b], partner[b] = cost, a
+        added = _added_variance(areas, sums, a, b)
+        if added < cost[a]:
+            cost[a], partner[a] = added, b
+        if added < cost[b]:
+            cost[b], partner[b] = added, a
     return live
 
 
@@ -86,14 +99,15 @@ def _added_variance(areas: Doubles, sums: Doubles, a: int, b: int) -> float:
 
 
 @kernel
-def _price_limit(price: Doubles, partner: Ints, rank: int) -> float:
-    offers = np.empty(len(price))
+def _cost_limit(cost: Doubles, partner: Ints, rank: int) -> float:
+    """Among regions that are each other's cheapest neighbour, a cost a little below that rank."""
+    mutual = np.empty(len(cost))
     count = 0
-    for region in range(len(price)):
+    for region in range(len(cost)):
         if partner[region] > region and partner[partner[region]] == region:
-            offers[count] = price[region]
+            mutual[count] = cost[region]
             count += 1
-    return np.sort(offers[:count])[min(rank, count - 1) * 2 // 3]
+    return np.sort(mutual[:count])[min(rank, count - 1) * 2 // 3]
 
 
 @kernel

@@ -46,7 +46,12 @@ def index_method(
     with Catalog(index).read() as view:
         paths = {record.id: PurePath(os.fsdecode(record.relative)) for record in view.records()}
         parameters = msgspec.to_builtins(recorded_method(name, view.methods()[name]))
-    return Indexed(name, _spelled(name, parameters), parameters, index, paths, seconds)
+    # What the default leaves open, such as a model's revision, is named only if it was given.
+    default = load_method(name)
+    named = {
+        key: it for key, it in parameters.items() if key in settings or getattr(default, key) != ""
+    }
+    return Indexed(name, _spelled(name, named), parameters, index, paths, seconds)
 
 
 def _spelled(name: str, parameters: dict[str, Any]) -> str:

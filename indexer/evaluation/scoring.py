@@ -12,12 +12,12 @@ from engine.arrays import Doubles, Ids
 
 
 def precision(hits: NDArray[np.bool_], cutoffs: Sequence[int]) -> Doubles:
-    """The relevant share of the first k results, or of all if there are fewer, for each k."""
+    """P = R_a / A for each cutoff: R_a of the first A results (or of all there are) are hits."""
     return _found(hits, cutoffs) / np.minimum(cutoffs, len(hits))
 
 
 def recall(hits: NDArray[np.bool_], cutoffs: Sequence[int], relevant: int) -> Doubles:
-    """The share of all the relevant images that is among the first k results, for each k."""
+    """R = R_a / S for each cutoff A: R_a of the S relevant images are in the first A results."""
     return _found(hits, cutoffs) / relevant
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from engine.arrays import Bytes, Ints
 from engine.errors import BadRequestError
 from engine.runtime.jit import kernel
-from engine.segment.datasieve.zones import Graph, remove_extremum, zone_graph
+from engine.segment.datasieve.zones import ZoneGraph, remove_extremum, zone_graph
 from engine.segment.union_find import find_root
 
 Kind: TypeAlias = Literal["M", "N", "R"]
@@ -24,7 +24,24 @@ _GRANULE = np.dtype([(field, np.int32) for field in ("state", "area", "amplitude
 
 
 def sieve(image: Bytes, scale: int, kind: Kind = "M") -> Bytes:
-    """Remove from an 8-bit grey picture every extremum of fewer than `scale` 4-connected pixels."""
+    """Remove every extremum of fewer than `scale` 4-connected pixels.
+
+    Equation 1: M^m(f) = close_m(open_m(M^(m-1)(f))), where M^0(f) is the picture f.
+
+    Parameters
+    ----------
+    image : (height, width)
+        8-bit grey levels. The result has the same shape and type.
+    scale
+        The area of the smallest extremum that stays.
+    kind
+        At each area, "M" removes maxima first, "N" minima first, and "R" both in raster order.
+
+    Examples
+    --------
+    >>> sieve(np.array([[1, 1, 9, 1, 1, 5, 5]], np.uint8), 2).tolist()
+    [[1, 1, 1, 1, 1, 5, 5]]
+    """
     cascade = Cascade(image, kind)
     cascade.advance(scale)
     return cascade.image()
@@ -71,7 +88,7 @@ class Cascade:
 
 @kernel
 def _advance(
-    graph: Graph, turns: tuple[int, int], scale: int, granules: NDArray[Any], removed: int
+    graph: ZoneGraph, turns: tuple[int, int], scale: int, granules: NDArray[Any], removed: int
 ) -> int:
     zones, size = graph.zones, len(graph.zones)
     # A bucket queue: a chain of entries for each turn of each area, and one never to be served.
@@ -114,7 +131,7 @@ def _is_extremum(zone: Any) -> bool:
 
 
 @kernel
-def _zone_levels(graph: Graph) -> Ints:
+def _zone_levels(graph: ZoneGraph) -> Ints:
     levels = np.empty_like(graph.parent)
     for pixel in range(len(levels)):
         levels[pixel] = graph.zones[find_root(graph.parent, pixel)].level

@@ -10,7 +10,7 @@ _SETTLED = 0.03  # K-means stops when a round gains less than this, in Yuv units
 
 
 def to_yuv(rgb: Doubles) -> Doubles:
-    """Equations 2-4, for colours (n, 3)."""
+    """Equations 2-4 on rows (n, 3): Y = .3 R + .6 G + .1 B, u = .5 (B - Y), v = .624 (R - Y)."""
     red, green, blue = rgb.T
     y = 0.3 * red + 0.6 * green + 0.1 * blue
     return np.column_stack([y, 0.5 * (blue - y), 0.624 * (red - y)])

@@ -29,14 +29,39 @@ class ScaleTree:
 
 
 def scale_tree(image: Bytes, scale: int = 1, kind: Kind = "M") -> ScaleTree:
-    """The tree of an 8-bit grey picture, once sieved to `scale`."""
+    """The tree of the extrema that a picture has once it is sieved to `scale`.
+
+    Parameters
+    ----------
+    image : (height, width)
+        8-bit grey levels.
+    scale, kind
+        As for `sieve`.
+
+    Examples
+    --------
+    >>> tree = scale_tree(np.array([[1, 1, 1, 1, 5, 9, 1, 1, 1, 1]], np.uint8))
+    >>> tree.area.tolist(), tree.amplitude.tolist(), tree.parent.tolist()
+    ([1, 2, 10], [4, 4, 1], [1, 2, 2])
+    """
     cascade = Cascade(image, kind)
     cascade.advance(image.size)
     return _tree(cascade, scale)
 
 
 def seed_nodes(image: Bytes, scale: int, kind: Kind = "M") -> Labels:
-    """A map of the scale-tree's leaves, numbered from 0 in order of area, with -1 between them."""
+    """A map (height, width) of the scale-tree's leaves, numbered by area, with -1 between them.
+
+    Parameters
+    ----------
+    image, scale, kind
+        As for `scale_tree`.
+
+    Examples
+    --------
+    >>> seed_nodes(np.array([[1, 1, 1, 1, 5, 9, 1, 1, 1, 1]], np.uint8), 2).tolist()
+    [[-1, -1, -1, -1, 0, 0, -1, -1, -1, -1]]
+    """
     cascade = Cascade(image, kind)
     cascade.advance(scale)
     # Every leaf is an extremum by now, so the costly top of the tree can be left unbuilt.

@@ -21,7 +21,7 @@ _GREYS = 256
 _ZONE = np.dtype([(field, np.int32) for field in ("area", "level", "higher", "lower", "state")])
 
 
-class Graph(NamedTuple):
+class ZoneGraph(NamedTuple):
     """Flat zones, and the history of their merging.
 
     A zone's state is its first pixel to begin with. Removing granule `g` makes a zone whose state
@@ -36,19 +36,19 @@ class Graph(NamedTuple):
     successor: Ints  # by state: the state that it became part of, or -1
 
 
-def zone_graph(image: Bytes) -> Graph:
+def zone_graph(image: Bytes) -> ZoneGraph:
     """The flat zones of a grey picture."""
     levels = np.full((image.shape[0] + 2, image.shape[1] + 2), _HIDDEN, np.int16)
     levels[1:-1, 1:-1] = image
     pixels = np.arange(levels.size, dtype=np.int32)
     zones, successor = np.zeros(levels.size, _ZONE), np.full(2 * levels.size, -1, np.int32)
-    graph = Graph(levels.shape[1], levels.ravel(), pixels, pixels.copy(), zones, successor)
+    graph = ZoneGraph(levels.shape[1], levels.ravel(), pixels, pixels.copy(), zones, successor)
     _join_equal_pixels(graph)
     return graph
 
 
 @kernel
-def _join_equal_pixels(graph: Graph) -> None:
+def _join_equal_pixels(graph: ZoneGraph) -> None:
     stride, levels, parent, _, zones, _ = graph
     for pixel in range(stride, len(levels) - stride):
         level = levels[pixel]
@@ -71,7 +71,7 @@ def _join_equal_pixels(graph: Graph) -> None:
 
 
 @kernel
-def _merge(graph: Graph, one: int, other: int) -> int:
+def _merge(graph: ZoneGraph, one: int, other: int) -> int:
     root, child = np.uint64(min(one, other)), np.uint64(max(one, other))
     graph.parent[child] = root
     graph.rim[root], graph.rim[child] = graph.rim[child], graph.rim[root]
@@ -84,7 +84,7 @@ def _merge(graph: Graph, one: int, other: int) -> int:
 
 
 @kernel
-def remove_extremum(graph: Graph, root: int, state: int, scratch: Ints) -> int:
+def remove_extremum(graph: ZoneGraph, root: int, state: int, scratch: Ints) -> int:
     """Move an extremum to its nearest neighbouring level, and merge it with the zones there.
 
     Returns the zone that results, which takes the new `state`. `scratch` is (3, pixels).

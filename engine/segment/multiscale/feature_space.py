@@ -11,7 +11,7 @@ NOISE_ENERGY = 1.0  # in units of L*
 
 
 def choose_bands(lab: Floats, energies: Floats) -> Floats:
-    """The three planes of Lab, followed by those of texture if there is enough of it."""
+    """The bands (3 or 7, height, width) to segment: Lab, then texture if there is enough of it."""
     if not is_textured(lab[0], energies):
         return lab
     return np.concatenate([lab, TEXTURE_WEIGHT * unit_vectors(energies)])
@@ -31,5 +31,5 @@ def low_pass(luminance: Floats) -> Floats:
 
 
 def unit_vectors(energies: Floats) -> Floats:
-    """Put each pixel's responses on the unit sphere, or near its centre if they are only noise."""
+    """W / sqrt(|W|^2 + noise^2): a unit vector at each pixel, or a short one for mere noise."""
     return energies / np.sqrt((energies**2).sum(axis=0) + NOISE_ENERGY**2)

@@ -187,6 +187,14 @@ def test_a_query_that_is_left_out_needs_another_picture_to_find():
     assert list(truth.questions(PROTOCOLS["holidays"], 0)) == ["a/100.jpg"]
 
 
+def test_by_words_each_class_asks_for_its_name():
+    truth = Truth({7: PurePath("sea_horse/1.jpg"), 8: PurePath("ant/1.jpg"), 9: PurePath("2.jpg")})
+    assert list(truth.questions(PROTOCOLS["words"], 0).values()) == [
+        (None, "ant", ["ant"]),
+        (None, "sea horse", ["sea_horse"]),
+    ]
+
+
 def test_reports_keep_names_as_text_and_unreadable_files_are_named(tmp_path):
     names = ['<b>"&$\\frac{$ {{7*7}}', os.fsdecode(b"caf\xe9\x1b[2J")]
     for seed, name in enumerate(names):
