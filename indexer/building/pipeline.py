@@ -19,7 +19,7 @@ from indexer.files.moves import MoveDetection
 from indexer.report import Listener, Report
 from indexer.workers import Outcome, Task, Unreadable, Workers
 from store.edit import Edit
-from store.records import KEYED, KEYPOINTS, THUMBNAILS, Content, Failure, File, Record
+from store.records import FINGERPRINTS, KEYED, KEYPOINTS, THUMBNAILS, Content, Failure, File, Record
 from store.view import View
 
 _CHUNK_BYTES = 12 << 20  # large files go a few at a time, which keeps all workers busy to the end
@@ -83,7 +83,7 @@ class Pipeline:
                 yield _Item(file, Task(self._path(file), file.size, file.mtime_ns, self._methods))
 
     def _incomplete(self, view: View) -> Ids:
-        names = (*self._methods, KEYPOINTS, THUMBNAILS)
+        names = (*self._methods, KEYPOINTS, FINGERPRINTS, THUMBNAILS)
         return np.unique(np.concatenate([view.lacking(name) for name in names]))
 
     def _completions(self) -> Iterator[_Item]:
@@ -171,9 +171,8 @@ class Pipeline:
             return  # replaced or deleted meanwhile
         if isinstance(outcome, Unreadable):
             self._fail(edit, item.file, outcome)
-        elif not task.path:
-            edit.put_keypoints(record.id, outcome.keypoints or b"")
-            self._report.updated += 1
+        elif not task.path:  # the digest is the thumbnail's
+            self._report.updated += edit.extend(record.id, outcome._replace(digest=record.digest))
         elif edit.extend(record.id, outcome):
             edit.drop_failure(record.root, record.relative)
             self._report.updated += 1

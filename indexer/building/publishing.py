@@ -3,7 +3,9 @@
 While pictures arrive, this module is run as a child process, so that no worker or request waits.
 """
 
+import collections
 import contextlib
+import math
 import signal
 import sys
 import threading
@@ -22,10 +24,24 @@ from store.writer import Writer
 
 _MANY = 2000  # changes that every search can afford to look through
 _FEW = 100  # changes that are not worth a process
-_REST = 15  # a build leaves this many times as long between updates as one of them takes
+_REST = 10  # a build leaves this many times as long between updates as one of them takes
 
+
+class _Schedule:
+    """What this process knows of the publishing of one method, or of the keypoints."""
+
+    backlog = 0, 0, 0  # the published sequence, the last one seen, and the changes between them
+    rested_at = 0.0
+    _seconds = math.inf
+
+    def rest_after(self, seconds: float) -> None:
+        """By the shorter of the last two times, as a training is rare and far longer."""
+        self.rested_at = time.monotonic() + _REST * min(seconds, self._seconds)
+        self._seconds = seconds
+
+
+_schedules: dict[tuple[str, str], _Schedule] = collections.defaultdict(_Schedule)
 _threads: dict[Path, threading.Thread] = {}
-_resting_until: dict[tuple[Path, str], float] = {}
 
 
 def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
@@ -34,8 +50,11 @@ def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
     A program that ends waits for it. A build, which publishes at its end anyway, does not, and
     spends a bounded share of its time on it.
     """
-    thread = _threads.get(catalog.folder)
-    if not (thread and thread.is_alive()) and _next_due(catalog, building):
+    if (thread := _threads.get(catalog.folder)) and thread.is_alive():
+        return
+    with catalog.read() as view:
+        due = _next_due(view, building)
+    if due:
         thread = threading.Thread(target=_work, args=[catalog, building], daemon=building)
         _threads[catalog.folder] = thread
         thread.start()
@@ -80,39 +99,45 @@ def _problems(view: View, folder: Path, name: str, thorough: bool = False) -> li
 
 
 def _is_due(view: View, name: str, least: int) -> bool:
+    """Reads only the changes since it was last asked, since every put asks."""
     snapshot = view.snapshot(name)
     sequence, images = (snapshot.sequence, snapshot.details.images) if snapshot else (0, 0)
-    return len(view.changes(name, sequence)[1]) >= max(least, min(_MANY, images // 20 + 1))
+    schedule = _schedules[view.index_id, name]
+    since, seen, count = schedule.backlog
+    if since != sequence or seen > view.header.sequence:
+        seen, count = sequence, 0
+    seen, changed = view.changes(name, seen)
+    schedule.backlog = sequence, seen, count + len(changed)
+    return count + len(changed) >= max(least, min(_MANY, images // 20 + 1))
 
 
-def _next_due(catalog: Catalog, building: bool) -> str | None:
-    with catalog.read() as view:
-        for name in _names(view):
-            snapshot = view.snapshot(name)
-            doubled = not snapshot or view.covered(name) >= 2 * snapshot.details.images
-            resting = time.monotonic() < _resting_until.get((catalog.folder, name), 0)
-            if building and resting and not doubled:
-                continue
-            if _is_due(view, name, least=_MANY if building else _FEW):
-                return name
+def _next_due(view: View, building: bool) -> str | None:
+    for name in _names(view):
+        snapshot = view.snapshot(name)
+        doubled = not snapshot or view.covered(name) >= 2 * snapshot.details.images
+        resting = time.monotonic() < _schedules[view.index_id, name].rested_at
+        if building and resting and not doubled:
+            continue
+        if _is_due(view, name, least=_MANY if building else _FEW):
+            return name
     return None
 
 
 def _work(catalog: Catalog, building: bool) -> None:
     # Another process may be publishing, or the index may be deleted meanwhile.
     with contextlib.suppress(LookalikeError):
-        while name := _next_due(catalog, building):
+        while True:
+            with catalog.read() as view:
+                if not (name := _next_due(view, building)):
+                    return
+                before = view.snapshot(name)
             with Writer.shared(catalog.folder, may_create=False).publishing(wait=False):
                 start = time.monotonic()
-            failed = start_child(__name__, str(catalog.folder), name).wait()
+            start_child(__name__, str(catalog.folder), name).wait()
             with catalog.read() as view:
-                snapshot = view.snapshot(name)
-            # Training is rare, and its time says nothing about that of the next update.
-            if failed or (snapshot and snapshot.details.changes):
-                now = time.monotonic()
-                _resting_until[catalog.folder, name] = now + _REST * (now - start)
-            if failed:
-                return
+                _schedules[view.index_id, name].rest_after(time.monotonic() - start)
+                if view.snapshot(name) == before:
+                    return
 
 
 def _publish(writer: Writer, name: str, afresh: bool = False) -> None:
@@ -138,12 +163,12 @@ def _publish(writer: Writer, name: str, afresh: bool = False) -> None:
         draft.publish(sequence, details)
 
 
-def _publish_if_due(index: str, name: str) -> None:
+def _publish_if_free(index: str, name: str) -> None:
     writer = Writer.shared(index, may_create=False)
     with contextlib.suppress(IndexBusyError), writer.publishing(wait=False):
         with writer.catalog.read() as view:
-            due = name in _names(view) and _is_due(view, name, _FEW)
-        if due:
+            held = name in _names(view)
+        if held:
             _publish(writer, name)
 
 
@@ -151,6 +176,6 @@ if __name__ == "__main__":
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        _publish_if_due(*sys.argv[1:])
+        _publish_if_free(*sys.argv[1:])
     except LookalikeError as error:
         sys.exit(f"Warning: could not publish {sys.argv[2]}: {error}")

@@ -207,13 +207,14 @@ def miniature(monkeypatch):
             return future
 
     def publish_now(catalog, building):
-        while name := publishing._next_due(catalog, building):
-            publishing._publish_if_due(catalog.folder, name)
+        with catalog.read() as view:
+            name = publishing._next_due(view, building)
+        if name:
+            publishing._publish_if_free(catalog.folder, name)
 
     _build_with(InProcess(1), monkeypatch)
     monkeypatch.setattr("indexer.building.committing.COMMIT_SECONDS", 1000)
     monkeypatch.setattr("indexer.building.committing._COMMIT_CHANGES", 3)
     monkeypatch.setattr(publishing, "publish_soon", publish_now)
     monkeypatch.setattr(publishing, "_MANY", 8)
-    monkeypatch.setattr(publishing, "_FEW", 8)
     monkeypatch.setattr("engine.shortlist.candidates._LEAST_POOL", 8)

@@ -8,7 +8,6 @@ import engine
 import indexer
 from engine.errors import LookalikeError
 from store.snapshots import Draft
-from store.writer import Writer
 
 pytestmark = [
     pytest.mark.usefixtures("miniature"),
@@ -66,12 +65,13 @@ def test_a_bad_faiss_file_gives_no_wrong_hit_and_is_rebuilt_without_photos(built
     assert not built.check_search(files, query).notes
 
 
-def test_verify_says_so_when_it_may_not_repair(built):
+def test_verify_says_so_when_it_may_not_repair(built, monkeypatch):
     published(built.index, "signatures.pooled.faiss").unlink()
-    with Writer.open(built.index):
-        verdict = indexer.verify(built.index)
-    assert not verdict.sound
-    assert "is writing" in verdict.problems[-1]
+    copy = shutil.copytree(built.index, built.folder / "copy")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions do not bind root
+    diagnosis = indexer.verify(copy)
+    assert not diagnosis.sound
+    assert "may only read" in diagnosis.problems[-1]
 
 
 @pytest.mark.parametrize("room", [0, 10_000, 150_000])

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from engine.methods.baselines.grid import Grid
 
 import indexer
 from engine.errors import LookalikeError
-from engine.methods.baselines.grid import Grid
 from engine.status import status
 from indexer.building.methods import choose_methods
 from indexer.building.notices import changed_paths
