@@ -1,9 +1,10 @@
 """Errors that a caller can put right. Each interface maps them to its own status codes."""
 
-from store.errors import LookalikeError
+from store.errors import IndexBusyError, LookalikeError
 
 __all__ = [
     "BadRequestError",
+    "IndexBusyError",
     "LookalikeError",
     "TimeLimitError",
     "UnknownImageError",

@@ -1,8 +1,11 @@
 """The command line. Each command has a module of its name, imported only when it is needed."""
 
+import ctypes
 import gc
 import importlib
+import os
 import pkgutil
+import signal
 
 import click
 
@@ -38,8 +41,18 @@ class _WrongUsage(click.ClickException):
     exit_code = 2
 
 
+@ctypes.CFUNCTYPE(None, ctypes.c_int)
+def _last_words(number: int) -> None:
+    """LMDB may crash on a damaged page, and a handler of Python's own would never get to run."""
+    message = f"Error: crashed ({signal.strsignal(number)}), as a damaged index can make it"
+    os.write(2, f"{message}: run `lookalike verify`\n".encode())
+    os._exit(1)
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="lookalike")
 def main() -> None:
     """Find pictures by words, by a picture or by a part of one, and find their copies."""
     gc.set_threshold(50_000)  # imports make so many objects that collecting would add a tenth
+    for number in (signal.SIGABRT, signal.SIGBUS, signal.SIGSEGV):
+        ctypes.CDLL(None).signal(number, _last_words)

@@ -155,3 +155,21 @@ def test_a_report_replaces_only_its_own_kind(run, words, tmp_path):
             assert run(*words.split(), target).exit_code == 2
         assert (tmp_path / name).read_bytes() == content
     assert [run(*words.split(), tmp_path / "report.txt").exit_code for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize("crash", ["os.abort()", "ctypes.string_at(8)", "cut_file()[-1]"])
+def test_a_crash_says_what_to_do(crash, tmp_path):
+    script = f"""
+import ctypes, mmap, os, engine.status, indexer.cli
+def cut_file():
+    file = open("mapped", "w+b")
+    file.truncate(1 << 16)
+    mapped = mmap.mmap(file.fileno(), 0)
+    file.truncate(0)
+    return mapped
+engine.status.status = lambda _: {crash}
+indexer.cli.main(["status"])
+"""
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (ended.returncode, ended.stderr.count(b"\n")) == (1, 1)
+    assert b"lookalike verify" in ended.stderr
