@@ -173,4 +173,4 @@ def _lock_within(descriptor: int, mode: int, seconds: float) -> bool:
             return True
         if (waited := time.monotonic() - start) >= seconds:
             return False
-        time.sleep(min(0.0005 + waited / 50, 0.05))
+        time.sleep(0.002 if waited < PATIENCE else 0.1)  # backing off sooner would favour newcomers

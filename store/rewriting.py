@@ -77,10 +77,13 @@ class NewCatalog:
     def install(self) -> None:
         """Take the catalog's place, while `lock.committing` keeps anyone from opening it."""
         catalog, readers = self._folder / DATA_FILE, self._folder / LOCK_FILE
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            shutil.copymode(catalog, self._path)
-            os.chown(self._path, catalog.stat().st_uid, catalog.stat().st_gid)
-        readers.unlink(missing_ok=True)  # those who read the old file keep their own
+        fresh = self._folder / f"{LOCK_FILE}.new"  # those who read the old file keep their own
+        fresh.write_bytes(b"")
+        for old, new in ((catalog, self._path), (readers, fresh)):
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                shutil.copymode(old, new)
+                os.chown(new, old.stat().st_uid, old.stat().st_gid)
+        fresh.rename(readers)
         self._path.rename(catalog)
         sync(self._folder)
 

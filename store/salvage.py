@@ -130,9 +130,8 @@ class _Rescue:
         current = (it for it in self._remains.entries("verdicts") if it.current)
         for edit, found in new.edits(current):
             edit.put_verdicts(found.key, found.value)
-        if short := [
-            what for table, what in _IRREPLACEABLE.items() if table in self._remains.short
-        ]:
+        short = [what for table, what in _IRREPLACEABLE.items() if table in self._remains.short]
+        if short:
             self.lost.append(f"these may be incomplete or out of date: {', '.join(short)}")
 
     def _header(self) -> Header:

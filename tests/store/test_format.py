@@ -114,6 +114,15 @@ def test_the_first_of_several_writers_converts_it_under_a_reader(index):
     assert (diagnosis.problems, diagnosis.repaired) == ([], [])
 
 
+def test_the_conversion_keeps_permissions(index):
+    files = [index / "data.mdb", index / "lock.mdb"]
+    for file in files:
+        file.touch()
+        file.chmod(0o660)
+    convert(index)
+    assert [file.stat().st_mode & 0o777 for file in files] == [0o660] * 2
+
+
 def test_the_conversion_may_be_killed_at_any_step(index, tmp_path):
     expected, formats = dump(index), set()
     for step in range(0, 1000, 3):
