@@ -1,17 +1,19 @@
 """How fast, and in how much memory, an index is built and kept up to date.
 
 python -m benchmarks.indexing [appearance sieve large workers writer dask]
-python -m benchmarks.indexing archive rate
+python -m benchmarks.indexing archive rate growth busy
 """
 
 import io
 import itertools
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ import psutil
 from PIL import Image
 from skimage import segmentation
 
+import engine
 import indexer
 from benchmarks.baselines import m_sieve
 from benchmarks.common import (
@@ -33,10 +36,15 @@ from benchmarks.common import (
 )
 from engine.imaging import decode, encode_jpeg
 from engine.imaging.resizing import WORKING_SIZE, fitted
+from indexer.building import publishing
+from indexer.building.committing import Committer
+from store.catalog import Catalog
+from store.edit import Edit
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
 
 HERE = WORK / "indexing"
+PACE = 300  # pictures a second
 
 
 def cpu_time() -> float:
@@ -223,6 +231,65 @@ def rate() -> None:
     report("  by processor time", costs[0] / costs[1], at_least=0.95, beside=beside)
 
 
+def replay(index: Path, count: int) -> None:
+    """Grow an index as two workers would, but from ready contents, which cost no processor time."""
+    if not (source := HERE / "index-10000").exists():
+        indexer.build(crops(10_000), source)
+    with Catalog(source).read() as view:
+        methods, contents = view.methods(), [view.content(it) for it in view.records()]
+    with Writer.open(index) as held:
+        with held.edit() as edit:
+            for name, record in methods.items():
+                edit.add_method(name, record)
+            root, first = edit.add_root(os.urandom(4).hex().encode()), edit.count()
+        committer, start, spent, behind = Committer(held), time.monotonic(), cpu_clock(), 0.0
+        for done in range(count):
+            file = File(root.id, b"%d/%d.jpg" % (done // 200, done), 1000, time.time_ns())
+            content = contents[done % len(contents)]._replace(digest=os.urandom(16), thumbnail=b"")
+            committer.add(Edit.put, file, content)
+            committer.commit_if_due()
+            if done % 8 == 0:
+                behind = max(behind, late := time.monotonic() - start - done / PACE)
+                time.sleep(max(0, -late))
+        committer.commit()
+        publishing.refresh(held)
+    cost = 1e3 * (cpu_clock() - spent) / count
+    what = f"from {first:,} to {first + count:,}: writing and publishing, ms an image"
+    report(what, cost, beside=f"the workers' queue was left for at most {behind:.2f} s")
+
+
+def growth() -> None:
+    """What the size of a build adds to each picture's cost."""
+    for count in (10_000, 100_000):
+        replay(fresh(f"replay-{count}"), count)
+
+
+def busy() -> None:
+    """Searches while the largest index of `growth` grows. Processor time leaves out the queueing."""
+    collection = engine.open_collection(index := HERE / "replay-100000")
+    collection.warm_up()
+    queries = itertools.cycle([decode(path).pixels for path in photos("holidays")])
+
+    def search_ms(options: dict[str, str]) -> float:
+        time.sleep(0.05)
+        start = time.thread_time()
+        collection.search(next(queries), **options)
+        return 1e3 * (time.thread_time() - start)
+
+    kinds = {"a search": {}, "  by regions alone": {"matches": "off"}}
+    quiet = [[*map(search_ms, kinds.values())] for _ in range(300)]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        building, during = pool.submit(replay, index, 20_000), []
+        while not building.done():
+            during.append([*map(search_ms, kinds.values())])
+        building.result()
+    for kind, low, high in zip(
+        kinds, *(np.percentile(it, 99, 0) for it in (quiet, during)), strict=True
+    ):
+        beside = f"{high:.1f} ms against {low:.1f} ms"
+        report(f"{kind}: p99 during a build / quiet", high / low, at_most=2, beside=beside)
+
+
 def dask() -> None:
     """One Dask worker with its nanny, as `dask worker` starts it, on this machine."""
     import distributed
@@ -297,10 +364,13 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "workers": workers,
     "archive": archive,
     "rate": rate,
+    "growth": growth,
+    "busy": busy,
     "dask": dask,
     "writer": writer,
 }
+SLOW = ("archive", "rate", "growth", "busy")
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or [name for name in SECTIONS if name not in ("archive", "rate")]:
+    for section in sys.argv[1:] or [name for name in SECTIONS if name not in SLOW]:
         SECTIONS[section]()

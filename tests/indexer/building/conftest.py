@@ -96,7 +96,7 @@ class Archive:
     def check_search(self, held, query, collection=None):
         """Every image comes once, at its true distance, and the query's twin comes first."""
         collection = collection or engine.open_collection(self.index)
-        answer = collection.search(decode(query).pixels, k=1000, shortlist=1)
+        answer = collection.search(decode(query).pixels, k=1000, shortlist=1, matches="off")
         expected = {path: np.linalg.norm(_hsv(it) - _hsv(query)) for path, it in held.items()}
         assert len(answer.results) == len(held)
         assert {it.path: it.distance for it in answer.results} == pytest.approx(expected, abs=1e-5)
