@@ -70,5 +70,5 @@ def _ids_named(view: View, heading: str, name: str, by_path: list[int]) -> list[
     """A name is a path or a key, unless its column is headed `id` or `key`."""
     if heading.lower() == "id":
         return [int(name)] if name.isdecimal() and view.record(int(name[:20])) else []
-    by_key = [id] if (id := view.id_of_key(name)) else []
+    by_key = [keyed] if (keyed := view.id_of_key(name)) else []
     return by_key if heading.lower() == "key" else by_path or by_key

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 from urllib.parse import quote
 
 import pytest
@@ -94,6 +95,20 @@ def test_a_form_json_and_a_bare_file_put_the_same(shop, files):
     ]
     assert [reply.json() for reply in replies] == [replies[0].json()] * 4
     assert replies[0].json()["fields"] == fields
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_upload_that_is_cut_off_puts_nothing(shop, shop_server, files, chunked):
+    size = len(files["coffee"])
+    length = (
+        b"Transfer-Encoding: chunked\r\n\r\n%x\r\n" if chunked else b"Content-Length: %d\r\n\r\n"
+    )
+    head = b"PUT /api/items/a HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer writer\r\n"
+    with socket.create_connection(("127.0.0.1", shop_server.port)) as connection:
+        connection.sendall(head + length % size + files["coffee"][: size - 100])
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(12) == b"HTTP/1.1 400"
+    assert shop("GET", "items/a").status_code == 404
 
 
 @pytest.mark.parametrize(

@@ -89,13 +89,14 @@ def received() -> Iterator[IO[bytes] | None]:
     elif request.mimetype in _FORMS:
         if request.mimetype != "multipart/form-data":
             request.max_content_length = MAX_TEXT
+            _refuse_if_cut_short(len(request.get_data()))
         if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
             abort(413)
         yield None
     else:
         with tempfile.SpooledTemporaryFile(MAX_TEXT) as body:
             shutil.copyfileobj(request.stream, body)
-            size = body.tell()
+            _refuse_if_cut_short(size := body.tell())
             body.seek(0)
             yield body if size else None
 
@@ -142,6 +143,12 @@ class ImageInPath(KeyInPath):
 
 
 # What was sent
+
+
+def _refuse_if_cut_short(size: int) -> None:
+    """To gunicorn, a dropped connection is the body's end. Half a picture may well decode."""
+    if size < (request.content_length or 0):
+        abort(400, f"the body ended after {size:,} of its {request.content_length:,} bytes")
 
 
 def _sent(
@@ -228,7 +235,7 @@ def _ids_and_keys(text: str, many: bool) -> list[int | str]:
     pieces = [text]
     if many:
         pieces = re.split(",(?=key:)", text) if text.startswith("key:") else _pieces(text)
-    return [id if isinstance(id := parse_reference(it), int) else it for it in pieces]
+    return [int(it) if isinstance(parse_reference(it), int) else it for it in pieces]
 
 
 def _pieces(text: str) -> list[str]:
