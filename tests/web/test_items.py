@@ -171,12 +171,13 @@ def test_each_of_many_items_gets_a_receipt(shop, stocked, files):
     items = [
         {"key": "new", "image": cat},
         {"key": "bad", "image": encoded(b"no picture")},
+        {"key": "bad", "image": cat, "fields": {"price": 10}},
         {"key": "cat", "image": cat},
         {"key": "999", "image": cat},
     ]
     reply = shop("POST", "items", json={"items": items}).json()
     outcomes = [receipt.get("change") or receipt["status"] for receipt in reply["items"]]
-    assert (outcomes, reply["refused"]) == (["added", 400, "unchanged", "updated"], 1)
+    assert (outcomes, reply["refused"]) == (["added", 400, 400, "unchanged", "updated"], 2)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +189,13 @@ def test_each_of_many_items_gets_a_receipt(shop, stocked, files):
         ("PUT", "items/%FF", {"data": b"text"}, 400, "not UTF-8"),
         ("PUT", "items/" + "k" * 1025, {"data": b"text"}, 400, "1 to 1,024 bytes"),
         ("PUT", "items/a?fields={", {"data": b"text"}, 400, "fields is not valid JSON"),
-        ("PATCH", "items/a", {"json": {"fields": {"price": 10}}}, 400, "bad fields"),
+        (
+            "PUT",
+            'items/a?fields={"price":10}',
+            {"data": b"text"},
+            400,
+            "'price' is 10: give a text",
+        ),
         ("PATCH", "items/a", {"json": {"fields": {}}}, 404, "key 'a'"),
         ("POST", "items", {"json": {"items": [{"key": "a"}]}}, 400, "1 items need"),
         ("POST", "items", {"json": {"items": [{"key": "a"}] * 1001}}, 400, "1000"),

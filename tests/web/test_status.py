@@ -8,6 +8,7 @@ import requests
 
 import indexer
 from benchmarks.servers import gunicorn
+from store.activity import WatcherSign, WatcherState
 
 
 def test_status_is_what_the_command_prints(api, index):
@@ -30,6 +31,15 @@ def test_bare_gunicorn_finds_an_index_that_is_built_later(own_photos, uploads, t
         indexer.build(own_photos, tmp_path / "index", jobs=1)
         assert requests.get(f"{server.url}/api/health").json() == {"status": "ok"}
         assert search().json()["results"][0]["path"] == str(own_photos / "chelsea.jpg")
+
+
+def test_health_follows_the_watcher(client_of, uploads, tmp_path):
+    indexer.put("cat", uploads / "cat.jpg", index=tmp_path)
+    client, sign = client_of(tmp_path), WatcherSign(tmp_path)
+    for state, status in [("running", 200), ("restarting", 503), ("running", 200)]:
+        sign.show(WatcherState(None, state))
+        assert client.get("/api/health").status_code == status
+    sign.close()
 
 
 def test_an_empty_index_gives_empty_answers(client_of, uploads, tmp_path):

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from flask import Blueprint, Response
 from msgspec import Meta, Struct
@@ -20,7 +20,9 @@ from web.replies import json_reply, status_of
 
 blueprint = Blueprint("items", __name__)
 
-SentFields = dict[str, str | list[str] | None]
+_VALUE = {"type": ["string", "array", "null"], "items": {"type": "string"}}
+# The writer checks the values, so that a bad one costs only its own item.
+SentFields = Annotated[dict[str, Any], Meta(extra_json_schema={"additionalProperties": _VALUE})]
 
 
 class NewFields(Struct):
