@@ -84,7 +84,7 @@ def cosines(codes: Bytes, vectors: Floats) -> Doubles:
 
 def centroids(batch: Batch) -> Bytes:
     """The direction of each signature's weighted mean, as codes (signatures, DIMENSION)."""
-    means = _weighted_sums(batch.codes, batch.weights, batch.starts) - np.float32(_ZERO)
+    means = batch.means(batch.codes)[:, VECTOR] - np.float32(_ZERO)
     means *= _UNIT / np.linalg.norm(means, axis=1, keepdims=True).clip(min=1e-3)
     return np.rint(means + _ZERO).clip(0, 255).astype(np.uint8)
 
@@ -100,17 +100,6 @@ def _products(codes: Bytes, vectors: NDArray[np.int16]) -> NDArray[np.int32]:
                 total = np.int32(total + np.int32(codes[row, i]) * np.int32(vectors[vector, i]))
             products[row, vector] = total
     return products
-
-
-@kernel
-def _weighted_sums(codes: Bytes, weights: Doubles, starts: Ids) -> Floats:
-    sums = np.zeros((len(starts) - 1, DIMENSION), np.float32)
-    for signature in range(len(sums)):
-        for row in range(starts[signature], starts[signature + 1]):
-            weight = np.float32(weights[row])
-            for i in range(DIMENSION):
-                sums[signature, i] += weight * np.float32(codes[row, i])
-    return sums
 
 
 @kernel

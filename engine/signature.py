@@ -114,12 +114,9 @@ class Batch:
         totals = np.add.reduceat(self.masses, self.starts[:-1], dtype=np.int64)
         return self.masses / np.repeat(totals, self.sizes)
 
-    def means(self, values: Floats) -> Floats:
+    def means(self, values: Floats | Bytes) -> Floats:
         """Each signature's weighted mean of some values (rows, columns)."""
-        from scipy.sparse import csr_array  # slow to import, and of no use to a build's workers
-
-        weights = self.weights.astype(np.float32)
-        return csr_array((weights, np.arange(len(weights)), self.starts)) @ values
+        return _means(values, self.weights, self.starts)
 
     def take(self, indices: NDArray[np.integer]) -> Batch:
         """A copy of some of the signatures."""
@@ -180,3 +177,14 @@ def _gathered(content: Bytes, first: Ids, starts: Ids, row_size: int) -> Bytes:
         for byte in range(len(target)):
             target[byte] = source[byte]
     return gathered
+
+
+@kernel
+def _means(values: Floats | Bytes, weights: Doubles, starts: Ids) -> Floats:
+    means = np.zeros((len(starts) - 1, values.shape[1]), np.float32)
+    for signature in range(len(means)):
+        for row in range(starts[signature], starts[signature + 1]):
+            weight = np.float32(weights[row])
+            for column in range(values.shape[1]):
+                means[signature, column] += weight * np.float32(values[row, column])
+    return means
