@@ -64,7 +64,9 @@ def picture_query(reader: SignatureReader, picture: QueryPicture, options: Optio
 
 
 def _stored(view: View, id: int) -> Pixels:
-    return decode(view.thumbnail(id) or b"").pixels
+    if thumbnail := view.thumbnail(id):
+        return decode(thumbnail).pixels
+    raise BadRequestError(f"image {id} has lost its thumbnail: run `lookalike build`")
 
 
 def _variant(description: Description) -> Variant:
@@ -84,6 +86,8 @@ def _whole(reader: SignatureReader, picture: QueryPicture) -> Variant:
 
 def _as_part(reader: SignatureReader, picture: QueryPicture) -> list[Variant]:
     """Ways to describe a picture that may be cut from a larger one."""
+    if picture.id and not reader.view.thumbnail(picture.id):
+        return [_whole(reader, picture)]
     variants = [*map(_variant, reader.method.describe_part(picture.pixels))]
     if not reader.method.part_features and (indexed := _indexed(reader, picture)):
         variants[0] = indexed  # made from the file, and not from its thumbnail

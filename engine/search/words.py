@@ -28,7 +28,9 @@ _AVERSION = 1.0
 _PICTURE_WEIGHT, _COLOUR_WEIGHT = 0.25, 0.002
 # A picture's one vector orders them only roughly, so so many more are compared region by region.
 _DEPTH, _LEAST_DEPTH = 4, 1000
-_HOT = 0.015  # a region that scores this much below the best is e times fainter in the heat map
+_HOT = 0.03  # a region that scores this much below the best is e times fainter in the heat map
+# The network keeps notes on a picture's subject in plain background, whose vectors are short.
+_LENGTH_POWER = 4
 
 
 def seeking_regions(reader: SignatureReader, query: RegionQuery | None, options: Options) -> Query:
@@ -86,6 +88,7 @@ class EmbeddingQuery(Query):
             result, found = by_id[id], cosines[batch.rows(place)]
             labels = unpack_label_map(self.reader.view.label_map(self.reader.name, id) or b"")
             heats = np.exp((found[:-1] - found[:-1].max(axis=0)) / _HOT)
+            heats *= embeddings.lengths_of(batch[place].codes)[:-1, None] ** _LENGTH_POWER
             if self.part:
                 result.box = _hottest(heats @ self._weights(), labels, result)
             else:

@@ -15,7 +15,12 @@ import engine
 import indexer
 from engine.errors import BadRequestError
 
-THINGS = {"cat": "chelsea", "coffee": "coffee", "rocket": "rocket", "astronaut": "astronaut"}
+THINGS = {
+    "cat": skimage.data.chelsea(),
+    "coffee": skimage.data.coffee(),
+    "rocket": skimage.data.rocket(),
+    "coins": np.dstack([skimage.data.coins()] * 3),
+}
 LEFT, RIGHT = (0, 0, 200, 200), (200, 0, 200, 200)
 
 
@@ -24,7 +29,7 @@ def pairs(tmp_path_factory):
     """Each pair of things side by side, in a file named after them."""
     folder = tmp_path_factory.mktemp("words")
     for pair in itertools.combinations(THINGS, 2):
-        halves = [Image.fromarray(getattr(skimage.data, THINGS[it])()) for it in pair]
+        halves = [Image.fromarray(THINGS[it]) for it in pair]
         (folder / "photos" / pair[0]).mkdir(parents=True, exist_ok=True)
         both = Image.fromarray(np.hstack([half.resize((200, 200)) for half in halves]))
         both.save(folder / "photos" / pair[0] / f"{'+'.join(pair)}.png")
@@ -48,7 +53,7 @@ def side_of(box):
 
 @pytest.mark.parametrize(
     ("text", "thing"),
-    [*zip(THINGS, THINGS, strict=True), ("eine Katze", "cat"), ("cohete espacial", "rocket")],
+    [*zip(THINGS, THINGS, strict=True), ("eine Katze", "cat"), ("un cohete", "rocket")],
 )
 def test_words_find_the_thing_and_its_place(pairs, text, thing):
     for result in pairs.collection.search(text=text, k=3).results:
@@ -66,7 +71,7 @@ def test_each_text_is_sought_in_its_own_place(pairs):
 
 
 def test_without_pushes_down(pairs):
-    for other in ("coffee", "rocket", "astronaut"):
+    for other in ("coffee", "rocket", "coins"):
         assert ("cat", other) not in pairs.found(text="cat", without=other, k=2)
     assert "cat" not in pairs.found(pairs.ids["coffee", "rocket"], without="cat")[1]
 
@@ -83,11 +88,11 @@ def test_words_go_with_a_box_feedback_colours_and_filters(pairs):
     boxed = {"image": pairs.ids["cat", "rocket"], "box": LEFT, "matches": "off"}
     assert pairs.found(**boxed, text="coffee")[0] == ("cat", "coffee")
     unliked = pairs.found(text="cat", unlike=[pairs.ids["cat", "rocket"]])
-    assert set(unliked[:2]) == {("cat", "coffee"), ("cat", "astronaut")}
+    assert set(unliked[:2]) == {("cat", "coffee"), ("cat", "coins")}
     assert pairs.found(text="cat", colour="203858:0.4")[0] == ("cat", "rocket")  # its night sky
     assert pairs.found(text="rocket", under="coffee") == [
         ("coffee", "rocket"),
-        ("coffee", "astronaut"),
+        ("coffee", "coins"),
     ]
     with pytest.raises(BadRequestError, match="metric does not go with text"):
         pairs.found(text="cat", metric="emd")

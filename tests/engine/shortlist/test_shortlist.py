@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import engine
-from engine.imaging import encode_jpeg
 from engine.imaging.label_maps import pack_label_map
 from engine.methods import load_method
 from engine.metrics import METRICS
@@ -20,7 +19,6 @@ from store.writer import Writer
 
 METHOD = load_method("appearance")
 OUTLINE = pack_label_map(np.arange(6).reshape(2, 3))
-THUMBNAIL = encode_jpeg(np.zeros((2, 3, 3), np.uint8))
 
 
 class Synthetic:
@@ -42,7 +40,7 @@ class Synthetic:
                     self.random.random(6) + 0.2, 0.5 + places @ plane
                 )
                 regions = {"appearance": (signature.pack(), OUTLINE)}
-                content = Content(os.urandom(16), 30, 20, "png", None, THUMBNAIL, regions)
+                content = Content(os.urandom(16), 30, 20, "png", None, b"", regions)
                 edit.put(File(self.root, b"%d/%d.png" % (number % 2, number), 1, 1), content)
 
     def remove(self, ids):
