@@ -55,8 +55,8 @@ def signature_of(weights: Doubles, vectors: Floats, colours: Floats) -> Signatur
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-20)
     others = np.hstack([colours + _LAB_ZERO, lengths * _LENGTH_UNIT]) / _UNIT
     signature = QUANTISER.quantise(weights, np.hstack([vectors / lengths, others]))
-    regions = vectors[:-1]
-    outer = np.abs(regions).argsort(axis=1, stable=True).argsort(axis=1) >= DIMENSION * 2 // 3
+    regions, cut = vectors[:-1], DIMENSION * 2 // 3
+    outer = np.abs(regions) >= np.partition(np.abs(regions), cut)[:, [cut]]
     signature.codes[:-1, VECTOR] = _LEVELS[np.where(regions < 0, 1 - outer, 2 + outer)]
     return signature
 

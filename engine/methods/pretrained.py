@@ -42,11 +42,9 @@ class Pretrained(Method, frozen=True):
     def download_size(self) -> int:
         """Only the default model's size is known without asking the hub."""
         checkpoint = Checkpoint(self.name, self.model, self.revision)
-        if self.model != type(self)().model or checkpoint.local(WEIGHTS):
+        if self.model != type(self)().model or (self.revision and self.network.folder.exists()):
             return 0
-        if self.revision and self.network.folder.exists():
-            return 0
-        return self.default_size - checkpoint.downloaded()
+        return 0 if checkpoint.local(WEIGHTS) else self.default_size - checkpoint.downloaded()
 
     def prepare(self, progress: Progress | None = None) -> None:
         self.network.prepare(progress)

@@ -85,8 +85,13 @@ class Checkpoint(NamedTuple):
                 return Path(hub.hf_hub_download(self.model, name, revision=self.revision or None))
             path = self.file(CONFIG).with_name(WEIGHTS)
             with filelock.FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    _download(url, facts.size or 0, facts.etag or "", path, progress)
+                while not path.exists():
+                    before = self.downloaded()
+                    try:
+                        _download(url, facts.size or 0, facts.etag or "", path, progress)
+                    except Exception:  # a broken connection is tried again while it brings bytes
+                        if self.downloaded() <= before:
+                            raise
             return path
 
     @contextlib.contextmanager

@@ -36,7 +36,7 @@ def hub(tmp_path, monkeypatch):
             content = self.do_HEAD(start)
             if self.path.endswith(WEIGHTS):
                 state.starts.append(start)
-                content = content[:: -1 if state.spoil else 1][: state.cut]
+                content = content[:: -1 if state.spoil else 1][: state.cut and state.cut - start]
             self.wfile.write(content)
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -64,7 +64,7 @@ def test_a_broken_download_carries_on(hub, ranges):
 
     hub.cut = None
     assert model.file(WEIGHTS, lambda *news: told.append(news)).read_bytes() == FILES[WEIGHTS]
-    assert hub.starts == [0, ranges * (2 << 20)]
+    assert hub.starts == [0, *[ranges * (2 << 20)] * 2]  # the first run tried twice
     assert told[-1] == ("Downloading the model", len(FILES[WEIGHTS]), len(FILES[WEIGHTS]))
 
 
