@@ -5,13 +5,14 @@ A form is first turned into the JSON that it stands for, so that both are checke
 
 import contextlib
 import enum
+import io
 import json
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import parse_qs
 
 import msgspec
@@ -25,6 +26,7 @@ from engine.filters import Filters
 from engine.images import Key, parse_reference
 from web.limits import MAX_TEXT
 
+_WITHOUT_BODY = ("GET", "HEAD")
 _FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 
 _FormValue: TypeAlias = str | FileStorage
@@ -79,31 +81,26 @@ def parameters_of(types: Iterable[type[msgspec.Struct]]) -> Parameters:
 
 
 @contextlib.contextmanager
-def received() -> Iterator[IO[bytes] | None]:
-    """Take the body in, to disk if it is large: a slow client takes its time here and only here.
-
-    Yields the body if there is one and it is not a form.
-    """
-    if request.method in ("GET", "HEAD"):
-        yield None
-    elif request.mimetype in _FORMS:
-        if request.mimetype != "multipart/form-data":
-            request.max_content_length = MAX_TEXT
-            _refuse_if_cut_short(len(request.get_data()))
-        if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
-            abort(413)
-        yield None
-    else:
-        with tempfile.SpooledTemporaryFile(MAX_TEXT) as body:
-            shutil.copyfileobj(request.stream, body)
-            _refuse_if_cut_short(size := body.tell())
-            body.seek(0)
-            yield body if size else None
+def received() -> Iterator[None]:
+    """Take the body in, to disk if it is large: a slow client takes its time here and only here."""
+    if request.method in _WITHOUT_BODY:
+        yield
+        return
+    if request.mimetype == "application/x-www-form-urlencoded":
+        request.max_content_length = MAX_TEXT
+    with tempfile.SpooledTemporaryFile(MAX_TEXT) as body:
+        shutil.copyfileobj(request.stream, body)
+        # To gunicorn, a dropped connection is the body's end. Half a picture may well decode.
+        if body.tell() < (request.content_length or 0):
+            abort(400, f"the body ended after {body.tell():,} of {request.content_length:,} bytes")
+        body.seek(0)
+        request.stream = body
+        yield
 
 
-def read_arguments(parameters: Parameters, body: IO[bytes] | None) -> dict[str, Any]:
+def read_arguments(parameters: Parameters) -> dict[str, Any]:
     """The arguments in a request that has been `received`."""
-    form, document = _sent(parameters, body)
+    form, document = _sent(parameters)
     _refuse_unknown(parameters, form)
     if twice := sorted(form.keys() & document.keys()):
         raise BadRequestError(f"{twice[0]} is in both the query string and the body: give it once")
@@ -145,38 +142,33 @@ class ImageInPath(KeyInPath):
 # What was sent
 
 
-def _refuse_if_cut_short(size: int) -> None:
-    """To gunicorn, a dropped connection is the body's end. Half a picture may well decode."""
-    if size < (request.content_length or 0):
-        abort(400, f"the body ended after {size:,} of its {request.content_length:,} bytes")
-
-
-def _sent(
-    parameters: Parameters, body: IO[bytes] | None
-) -> tuple[dict[str, list[_FormValue]], dict[str, Any]]:
+def _sent(parameters: Parameters) -> tuple[dict[str, list[_FormValue]], dict[str, Any]]:
     """The fields of the query string and the form, and those of a JSON body."""
     # Werkzeug's own parser would spoil the name of a folder that is not UTF-8.
     query = request.query_string.decode(errors="surrogateescape")
     form: dict[str, list[Any]] = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
-    posted: list[tuple[str, list[Any]]] = []
-    if body and request.is_json:
-        return form, _json_object(body.read())
-    if body:
-        if "image" not in parameters or not re.match(r"image/|.*octet-stream|$", request.mimetype):
-            raise BadRequestError(
-                "the body is not a form or JSON: send multipart/form-data, as `curl -F` does, "
-                "or application/json"
-            )
-        posted = [("image", [FileStorage(body, filename="")])]
-    elif request.method not in ("GET", "HEAD"):
-        posted = [*request.form.lists(), *request.files.lists()]
-    for name, values in posted:
-        form[name] = [*form.get(name, []), *values]
-    return form, {}
+    if request.method in _WITHOUT_BODY:
+        return form, {}
+    if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
+        abort(413)
+    for name, values in [*request.form.lists(), *request.files.lists()]:
+        form.setdefault(name, []).extend(values)
+    if request.mimetype in _FORMS or not (body := request.stream.read()):
+        return form, {}
+    if request.is_json:
+        return form, _json_object(body)
+    if "image" in parameters and re.match(r"image/|.*octet-stream|$", request.mimetype):
+        form.setdefault("image", []).append(FileStorage(io.BytesIO(body)))
+        return form, {}
+    raise BadRequestError(
+        "the body is not a form or JSON: send multipart/form-data, as `curl -F` does, "
+        "or application/json"
+    )
 
 
 def _json_object(body: bytes) -> dict[str, Any]:
-    if body.count(b",") > MAX_TEXT:  # each value takes far more memory than it took bytes
+    # Each value takes far more memory than it took bytes, and an escape may hide a comma.
+    if body.count(b",") + body.count(b"\\u") > MAX_TEXT:
         abort(413)
     if not isinstance(document := _parsed("the body", body), dict):
         raise BadRequestError('the body is not a JSON object: send {"NAME": VALUE, ...}')

@@ -49,8 +49,8 @@ def operation(
         def respond(**from_path: Any) -> Response:
             if needs:
                 access.require(needs)
-            with received() as body, contextlib.nullcontext() if quick else library().turn():
-                result = view(**from_path, **read_arguments(declared.parameters, body))
+            with received(), contextlib.nullcontext() if quick else library().turn():
+                result = view(**from_path, **read_arguments(declared.parameters))
                 return result if isinstance(result, Response) else json_reply(result, status)
 
         OPERATIONS[respond] = declared
