@@ -8,6 +8,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from engine.errors import (
     BadRequestError,
+    IndexBusyError,
     LookalikeError,
     TimeLimitError,
     UnknownImageError,
@@ -22,6 +23,7 @@ _STATUSES = {
     UnreadableImageError: 400,
     UnknownImageError: 404,
     TimeLimitError: 422,
+    IndexBusyError: 503,
     LookalikeError: 409,  # the index is in no state to answer, as when there is none yet
 }
 

@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from benchmarks.servers import gunicorn
+from store import lock
 from tests.waiting import wait_for
 from web import limits
 
@@ -222,6 +223,14 @@ def test_a_batch_that_runs_out_of_time_says_what_to_send_again(
     assert (receipt["status"], client.get("/api/items/a").status_code) == (422, 404)
     reply = client.post("/api/search/batch", json={"queries": [{"colour": "f00"}]}).json
     assert reply["errors"][0]["status"] == 422
+
+
+def test_a_write_that_gets_no_turn_is_to_be_sent_again(client_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "PATIENCE", 0.05)
+    client = client_of(tmp_path, write_token="writer")
+    with lock.turn(tmp_path, 1):
+        assert client.delete("/api/items/a", headers=TOKEN).status_code == 503
+    assert client.delete("/api/items/a", headers=TOKEN).status_code == 200
 
 
 def test_a_method_that_is_turned_on_describes_the_items(client_of, files, tmp_path):

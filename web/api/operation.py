@@ -13,7 +13,7 @@ from web import access
 from web.access import Right
 from web.api.arguments import Parameters, parameters_of, read_arguments, received
 from web.library import library
-from web.replies import json_reply
+from web.replies import Error, json_reply
 
 View = Callable[..., Any]
 
@@ -42,7 +42,8 @@ def operation(
     that it `needs`, a request is refused before its body is read. A view that is not `quick` waits
     for the warm-up, and for its turn.
     """
-    declared = Operation(parameters_of(takes), {status: gives, **(also or {})}, needs)
+    replies = {status: gives, **(also or {}), **({503: Error} if needs else {})}
+    declared = Operation(parameters_of(takes), replies, needs)
 
     def decorate(view: View) -> View:
         @functools.wraps(view)
