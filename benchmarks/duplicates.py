@@ -1,92 +1,168 @@
-"""How well `duplicates` finds edited copies, beside pHash, and how its time grows.
+"""How well `duplicates` finds copies beside PDQ, whether its advice is safe, and what it costs.
 
-python -m benchmarks.duplicates [wang] [holidays] [coco] [caltech]
+python -m benchmarks.duplicates [wang] [holidays] [coco] [scenes] [caltech]
+python -m benchmarks.duplicates speed [PICTURES]
 """
 
-import functools
+import collections
+import io
 import itertools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import imagehash
 import numpy as np
-from PIL import Image
+import pdqhash
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 import engine
 import indexer
 from benchmarks import edits
-from benchmarks.common import DATA, WORK, cpu_seconds, photos, report
-from engine import duplicates
-from store.catalog import Catalog
+from benchmarks.common import DATA, WORK, photos, report
 
-EVERY = {"wang": 5, "holidays": 3, "coco": 1, "caltech": 13}  # one photo in so many is copied
-PHASH_RADIUS = 10  # of 64 bits
+EVERY = {"wang": 2, "holidays": 1, "coco": 1, "scenes": 2, "caltech": 7}  # one in so many is copied
+PDQ_RADIUS = 31  # of 256 bits, as its authors advise
 
 Pairs = set[frozenset[str]]
+Random = np.random.Generator
+Maker = Callable[[Image.Image, Random], bytes]
 
 
-def prepare(name: str) -> tuple[Path, list[tuple[str, str]]]:
-    """An index of a set and its copies, and each (source, copy)."""
-    folder = WORK.resolve() / "duplicates" / name
-    sources = [path.resolve() for path in photos(name)[:: EVERY[name]]]
-    paths = [folder / "copies" / f"{number:04}.jpg" for number in range(len(sources))]
-    if not paths[-1].exists():
-        paths[-1].parent.mkdir(parents=True, exist_ok=True)
-        for path, jpeg in zip(paths, edits.copies(sources), strict=True):
-            path.write_bytes(jpeg)
-    indexer.build([DATA / name, folder / "copies"], index=folder / "index")
-    return folder / "index", [(str(a), str(b)) for a, b in zip(sources, paths, strict=True)]
+def saved(image: Image.Image, format: str, **settings: int) -> bytes:
+    image.save(file := io.BytesIO(), format, **settings)
+    return file.getvalue()
+
+
+def scaled(image: Image.Image, zoom: float, random: Random) -> Image.Image:
+    kernel = Image.Resampling(random.integers(1, 6))
+    return image.resize((round(image.width * zoom), round(image.height * zoom)), kernel)
+
+
+def watermarked(image: Image.Image, random: Random) -> Image.Image:
+    mark, font = Image.new("L", image.size), ImageFont.load_default(image.width // 14)
+    place = random.uniform(0.3, 0.7, 2) * image.size
+    ImageDraw.Draw(mark).text(place, "(c) example.org", int(random.integers(70, 200)), font, "mm")
+    marked = image.copy()
+    marked.paste("white" if np.mean(image.crop((*place, *place + 9))) < 160 else "black", mask=mark)
+    return marked
+
+
+def cut_out(image: Image.Image, random: Random) -> Image.Image:
+    """An oval of the picture, on white."""
+    mask = Image.new("L", image.size)
+    box = random.uniform((0.05, 0.05, 0.75, 0.75), (0.25, 0.25, 0.95, 0.95)) * (image.size * 2)
+    ImageDraw.Draw(mask).ellipse(box.tolist(), 255)
+    return Image.composite(image, Image.new("RGB", image.size, "white"), mask)
+
+
+def _plain(name: str) -> Maker:
+    return lambda image, _: edits.jpeg(edits.EDITS[name](image), 25 if name == "half size" else 85)
+
+
+def _placed(edit: Callable[[Image.Image, Random], edits.Edited]) -> Maker:
+    return lambda image, random: edits.jpeg(edit(image, random).image, 85)
+
+
+KINDS: dict[str, dict[str, Maker]] = {
+    "eight edits": {name: _plain(name) for name in edits.EDITS},
+    "marks": {
+        "caption": _placed(edits.captioned),
+        "watermark": lambda image, random: edits.jpeg(watermarked(image, random), 85),
+        "filter": _placed(edits.filtered),
+        "screenshot": _placed(edits.screenshot),
+    },
+    "resaves": {
+        "enlarged, coarse": lambda image, random: edits.jpeg(scaled(image, 1.3, random), 30),
+        "enlarged, fine": lambda image, random: edits.jpeg(scaled(image, 1.5, random), 95),
+        "enlarged WebP": lambda image, random: saved(scaled(image, 1.5, random), "WEBP"),
+        "reduced": lambda image, random: edits.jpeg(scaled(image, 0.7, random), 90),
+        "finer": lambda image, _: edits.jpeg(image, 97),
+        "coarser": lambda image, _: edits.jpeg(image, 50),
+        "PNG": lambda image, _: saved(image, "PNG"),
+        "WebP": lambda image, _: saved(image, "WEBP", quality=90),
+        "sharpened": lambda image, _: edits.jpeg(image.filter(ImageFilter.SHARPEN), 92),
+    },
+}
+LEAKS: dict[str, Maker] = {
+    "crop": _placed(edits.cropped),
+    "cut-out": lambda image, random: edits.jpeg(cut_out(image, random), 85),
+}
+TARGETS = {"eight edits": 0.99, "marks": 0.95}
+MAKERS = {name: maker for kind in KINDS.values() for name, maker in kind.items()}
+
+
+def prepare(name: str) -> tuple[Path, list[tuple[str, str, str]]]:
+    """An index of a set and its copies, and each (edit, source, copy)."""
+    folder, random = WORK.resolve() / "duplicates" / name, np.random.default_rng(0)
+    (folder / "copies").mkdir(parents=True, exist_ok=True)
+    made = []
+    for number, (source, edit) in enumerate(
+        zip(photos(name)[:: EVERY[name]], itertools.cycle(MAKERS))
+    ):
+        path = folder / "copies" / f"{number:04}.jpg"  # its content picks the decoder
+        if not path.exists():
+            path.write_bytes(MAKERS[edit](Image.open(source).convert("RGB"), random))
+        made.append((edit, str(source.resolve()), str(path)))
+    indexer.build([DATA / name, folder / "copies"], index=folder / "index", jobs=1)
+    return folder / "index", made
 
 
 def pairs_in(groups: Iterable[Iterable[str]]) -> Pairs:
     return {frozenset(pair) for group in groups for pair in itertools.combinations(group, 2)}
 
 
-def phash_pairs(paths: list[str]) -> Pairs:
-    bits = np.array([imagehash.phash(Image.open(path)).hash.ravel() for path in paths])
-    signs = bits.astype(np.float32) * 2 - 1
-    near = np.triu(signs @ signs.T >= 64 - 2 * PHASH_RADIUS, 1)
-    return {frozenset((paths[first], paths[second])) for first, second in np.argwhere(near)}
+def pdq_pairs(paths: list[str]) -> Pairs:
+    """Each picture's hash against all eight flips of the others'."""
+    pictures = (np.asarray(Image.open(path).convert("RGB")) for path in paths)
+    signs = np.array([pdqhash.compute_dihedral(it)[0] for it in pictures], np.float32) * 2 - 1
+    likeness = np.max([signs[:, 0] @ flip.T for flip in signs.swapaxes(0, 1)], axis=0)
+    near = np.argwhere(likeness >= 256 - 2 * PDQ_RADIUS)
+    return {frozenset((paths[one], paths[other])) for one, other in near if one != other}
 
 
 def quality(name: str) -> None:
     """Only the copies that were made here count as true, though a set may hold its own."""
     index, made = prepare(name)
-    collection, true = engine.open_collection(index), pairs_in(made)
-    found = pairs_in([image.path for image in group] for group in collection.duplicates())
-    hashed = phash_pairs([image.path for image in collection.browse(limit=10_000)])
-    for measure, target, score in (
-        ("recall", 0.90, lambda pairs: len(pairs & true) / len(true)),
-        ("precision", 0.99, lambda pairs: len(pairs & true) / max(len(pairs), 1)),
-    ):
+    collection = engine.open_collection(index)
+    findings = collection.duplicate_groups()
+    found = pairs_in([image.path for image in group.images] for group in findings.groups)
+    hashed = pdq_pairs([image.path for image in collection.browse(limit=10_000)])
+    for kind, makers in KINDS.items():
+        true = pairs_in(pair for edit, *pair in made if edit in makers)
         report(
-            f"{name} plus {len(true)} copies: pair {measure}",
-            score(found),
-            at_least=target if name == "wang" else None,
-            beside=f"pHash {score(hashed):.3f}",
+            f"{name}, {len(true)} {kind}: pairs found",
+            len(found & true) / len(true),
+            at_least=TARGETS.get(kind),
+            beside=f"PDQ {len(hashed & true) / len(true):.3f}",
         )
-    for number, edit in enumerate(edits.EDITS):
-        if missed := pairs_in(made[number :: len(edits.EDITS)]) - found:
-            print(f"    missed: {len(missed)} {edit}")
-    print(f"    other pairs: {len(found - true)}")
+    true = pairs_in(pair for _, *pair in made)
+    report(f"{name}: other pairs", len(found - true), beside=f"PDQ {len(hashed - true)}")
+    print(
+        "    missed:",
+        dict(collections.Counter(it for it, *pair in made if frozenset(pair) not in found)),
+    )
 
+    spares = {spare.path: best.path for spare, best in findings.spares}
+    bests = {group.images[0].path for group in findings.groups}
+    wrong = [copy for edit, source, copy in made if spares.get(source) == copy]
+    report(f"{name}: originals removed in favour of their copies", len(wrong), at_most=0)
+    report(
+        f"{name}: the set's own files among the spares", len(spares.keys() - {it[2] for it in made})
+    )
+    report(f"{name}: copies that are not the best", np.mean([it[2] not in bests for it in made]))
+    resaves = [copy for edit, _, copy in made if edit in KINDS["resaves"] and edit != "sharpened"]
+    report(f"{name}: resaves that are spare", np.mean([copy in spares for copy in resaves]))
 
-def growth() -> None:
-    with Catalog.open(prepare("caltech")[0]).read() as view:
-        ids = np.random.default_rng(0).permutation(view.select(DATA / "caltech"))
-        duplicates.groups(view, ids[:200])  # loads the kernels
-        costs = []
-        for part in (ids[: len(ids) // 4], ids):
-            costs.append(
-                cpu_seconds(functools.partial(duplicates.groups, view, part)) / len(part) * 1e3
-            )
-            report(f"CPU ms an image, among {len(part):,}", costs[-1])
-    report("time for each image, at four times the images", costs[1] / costs[0], at_most=1.5)
+    random, sources = np.random.default_rng(1), [source for _, source, _ in made[:100]]
+    for kind, maker in LEAKS.items():
+        answers = collection.known(maker(Image.open(it).convert("RGB"), random) for it in sources)
+        hits = [
+            it in {copy.path for copy in known.copies}
+            for it, known in zip(sources, answers, strict=True)
+        ]
+        report(f"{name}: `known` finds the source of a {kind}", np.mean(hits))
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or EVERY:
         quality(name)
-    if not sys.argv[1:]:
-        growth()

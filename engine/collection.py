@@ -35,7 +35,7 @@ from store.catalog import Catalog
 from store.view import View
 
 if TYPE_CHECKING:
-    from engine.duplicates import Known
+    from engine.duplicates.results import Findings, Known
 
 Examples: TypeAlias = Example | Sequence[Example]
 _AFTER_THE_SHORTLIST = ("expand", "max_distance", "fold", "group_by", "explain", "suggest")
@@ -204,17 +204,52 @@ class Collection:
         self, progress: Progress | None = None, **filters: Unpack[FilterArguments]
     ) -> list[list[Image]]:
         """Groups of identical files and edited copies, each with its best first."""
-        from engine import duplicates
+        return [group.images for group in self.duplicate_groups(progress, **filters).groups]
 
-        with self._catalog.read() as view:
-            return duplicates.groups(view, select(view, Filters.parse(filters)), progress)
+    def duplicate_groups(
+        self,
+        progress: Progress | None = None,
+        *,
+        similar: bool = False,
+        prefer: str | os.PathLike[str] | None = None,
+        keep: Sequence[int] = (),
+        elsewhere: bool = False,
+        **filters: Unpack[FilterArguments],
+    ) -> Findings:
+        """The same groups, with each file's role and whether it is spare.
 
-    def known(self, images: Iterable[ImageSource], progress: Progress | None = None) -> list[Known]:
+        Args:
+            progress: is told the stage, and how much of it is done.
+            similar: group bursts and near-identical shots instead, the sharpest first.
+            prefer: of equally good files, the one in this folder is the best.
+            keep: the ids of pictures that are to be the best of their groups.
+            elsewhere: with `under`, also list the copies that lie in other folders.
+
+        Example:
+            >>> [member.role for member in collection.duplicate_groups().groups[0].members]
+            ['best', 'identical', 'resaved']
+        """
+        from engine.duplicates.results import Choices
+        from engine.duplicates.roles import find
+
+        choices = Choices(
+            similar=similar,
+            prefer=os.fspath(prefer) if prefer else None,
+            keep=tuple(keep),
+            elsewhere=elsewhere,
+        )
+        return find(self._catalog, Filters.parse(filters), choices, progress)
+
+    def known(
+        self,
+        images: Iterable[ImageSource],
+        progress: Progress | None = None,
+        **filters: Unpack[FilterArguments],
+    ) -> list[Known]:
         """For each picture, the copies of it that the index has."""
-        from engine import duplicates
+        from engine.duplicates.outside import known
 
-        with self._catalog.read() as view:
-            return duplicates.known(view, images, progress)
+        return known(self._catalog, images, Filters.parse(filters), progress)
 
     # Browsing
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from indexer.items.export import export
     from indexer.items.writing import delete, delete_many, put, put_many, update_fields
     from indexer.maintenance.folders import forget, relocate
+    from indexer.maintenance.spares import remove_spares, restore_spares
     from indexer.maintenance.verification import verify
     from indexer.report import Listener, Report
 
@@ -18,6 +19,7 @@ _NAMES = {
     "items.export": ["export"],
     "items.writing": ["delete", "delete_many", "put", "put_many", "update_fields"],
     "maintenance.folders": ["forget", "relocate"],
+    "maintenance.spares": ["remove_spares", "restore_spares"],
     "maintenance.verification": ["verify"],
     "report": ["Listener", "Report"],
 }
@@ -32,6 +34,8 @@ __all__ = [
     "put",
     "put_many",
     "relocate",
+    "remove_spares",
+    "restore_spares",
     "update_fields",
     "verify",
     "watch",

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
@@ -30,24 +31,37 @@ class Jobs(Generic[T]):
         self._running: Job[T] | None = None
         self._finished: dict[Hashable, Job[T]] = {}
 
-    def latest(self, key: Hashable, revision: Hashable, work: Callable[[Progress], T]) -> Job[T]:
+    def latest(
+        self,
+        key: Hashable,
+        revision: Callable[[], Hashable],
+        work: Callable[[Progress], T],
+        afresh: bool = False,
+    ) -> Job[T]:
         """The last job that finished for `key`, or else an unfinished one that shows progress.
 
-        One of an older revision is renewed, and returned only if that takes long.
+        One of an older revision, or any if `afresh`, is renewed, and returned only if that is slow.
         """
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         with self._lock:
             known = self._finished.get(key)
-            if known and known.revision == revision and not known.outcome.exception():
-                return known
-            if self._running is None:
-                self._running = Job(revision)
-                arguments = key, self._running, work
-                threading.Thread(target=self._run, args=arguments, daemon=True).start()
-            running = self._running
-        wait([running.outcome], _PATIENCE_SECONDS)
-        # The running job may be another key's, whose outcome must not pass for ours.
-        with self._lock:
-            return self._finished.get(key) or Job(revision, progress=running.progress)
+            if known and (afresh or known.outcome.exception()):
+                known.revision = None
+        while True:
+            with self._lock:
+                known, now = self._finished.get(key), revision()
+                if known and known.revision == now:
+                    return known
+                if self._running is None:
+                    self._running = Job(now)
+                    arguments = key, self._running, work
+                    threading.Thread(target=self._run, args=arguments, daemon=True).start()
+                running = self._running
+            wait([running.outcome], deadline - time.monotonic())
+            if time.monotonic() >= deadline:
+                # The running job may be another key's, whose outcome must not pass for ours.
+                with self._lock:
+                    return self._finished.get(key) or Job(now, progress=running.progress)
 
     def _run(self, key: Hashable, job: Job[T], work: Callable[[Progress], T]) -> None:
         def report(stage: str, done: int, total: int) -> None:

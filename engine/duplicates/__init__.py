@@ -1,6 +1,11 @@
-"""Identical files and edited copies, found from the stored thumbnails: see docs/duplicates.md."""
+"""Copies and near-identical shots: see docs/duplicates.md.
 
-from engine.duplicates.indexed import fold, groups
-from engine.duplicates.outside import Known, known
+fingerprints, candidates   which pictures may be copies
+comparison                 a pair's verdict, from `difference`, `lineage` and `metadata`
+ledger                     the stored candidates and verdicts
+grouping                   from pairs to groups, and `fold` for searches
+roles                      what removing each file would lose, given its `files`
+outside                    `known`, for pictures that are not indexed
 
-__all__ = ["Known", "fold", "groups", "known"]
+Nothing is imported here, since every build worker needs `fingerprints` and none of the rest.
+"""

@@ -1,90 +1,216 @@
-"""Whether two aligned pictures differ by more than tone, greying and compression explain."""
+"""How two pictures differ, once one is laid on the other.
 
+A mapping is a 3x3 matrix from the first picture to the second, each spanning -1/2 to 1/2.
+"""
+
+import functools
+from typing import Self
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Bytes, Doubles, Floats, Pixels
-from engine.runtime.jit import kernel
 
 Mask = NDArray[np.bool_]
 
-_LUMA = np.array([0.299, 0.587, 0.114])
-_CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]).T
-_GREY = 3.0  # root mean square chroma
-_BURNT = 230  # in every channel
-_SAMPLES = 3000  # pixels
+CORNERS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5], [1, 1, 1, 1]])
 
-# Row v weighs the knots of a piecewise linear curve, to give its value at v.
-_KNOTS = np.maximum(0, 1 - np.abs(np.arange(256)[:, None] / 255 * 8 - np.arange(9)))
-_PLAIN_CURVES = _LUMA[:, None] * np.arange(256)
-
-_CELL = 4  # pixels; a patch is two cells wide
-_NOISE = 7.0  # grey levels
-_SLIP = 0.85  # pixels by which an edge may seem to have moved
+_NOISE = 8  # grey levels by which compression moves a plain area
+_WINDOW = 7  # pixels, over which structure is compared
+_LEAST_CORRELATION = 0.6
+_OTHER_COLOUR = 20  # in chroma
+_STANDS_OUT = 8  # times the usual difference
+_FAINT, _GLARING = 0.12, 0.4  # differences, as shares of the local contrast
 
 
-def look_alike(first: Pixels, second: Pixels, shared: Mask) -> bool:
-    """Either may be the edit: brightening burns out detail that no curve brings back."""
-    places = np.flatnonzero(shared)
-    places = places[:: len(places) // _SAMPLES + 1]
-    one, other = first.reshape(-1, 3)[places], second.reshape(-1, 3)[places]
-    return _same_hues(one, other) and (
-        _worst_patch(first, _tone_curves(one, other), second, shared) <= 1
-        or _worst_patch(second, _tone_curves(other, one), first, shared) <= 1
-    )
+def to_pixels(shape: tuple[int, ...]) -> Doubles:
+    """From a picture's own coordinates to (column, row)."""
+    height, width = shape[:2]
+    return np.array([[width, 0, (width - 1) / 2], [0, height, (height - 1) / 2], [0, 0, 1]])
 
 
-def _same_hues(first: Bytes, second: Bytes) -> bool:
-    """Also true if one picture has none. Burnt highlights have lost theirs, and do not count."""
-    sound = np.maximum(first, second).min(axis=1, keepdims=True) < _BURNT
-    one, other = first @ _CHROMA * sound, second @ _CHROMA * sound
-    strengths = np.sqrt([np.square(chroma).sum(axis=1).mean() for chroma in (one, other)])
-    agreement = (one * other).sum(axis=1).mean()
-    return bool(strengths.min() < _GREY or agreement > 0.6 * strengths.prod())
+def corners(mapping: Doubles) -> Floats:
+    """Where the first picture's corners lie in the second, as rows of x and y."""
+    x, y, w = mapping @ CORNERS
+    return np.stack([x / w, y / w], axis=1).astype(np.float32)
 
 
-def _tone_curves(source: Bytes, edit: Bytes) -> Doubles:
-    """A table for each channel of `source`, whose sum is as near as may be to `edit` in grey."""
-    weights = _KNOTS[source].reshape(len(source), -1)
-    # The ridge leaves alone those tones that the sample hardly holds.
-    normal = weights.T @ weights + 0.05 * np.eye(weights.shape[1])
-    knots = np.linalg.solve(normal, weights.T @ (edit @ _LUMA - source @ _LUMA))
-    return _PLAIN_CURVES + knots.reshape(3, -1) @ _KNOTS.T
+def share_covered(mapping: Doubles) -> float:
+    """How much of the second picture the first one covers."""
+    return cv2.intersectConvexConvex(corners(mapping), corners(np.eye(3)))[0]
 
 
-def _worst_patch(source: Pixels, curves: Doubles, edit: Pixels, shared: Mask) -> float:
-    """The largest local difference, squared, as a share of what noise and blur could cause."""
-    cells = _cell_energies(_grey(source, curves), _grey(edit, _PLAIN_CURVES), shared)
-    difference, slope = (
-        cells[:, 1:, 1:] + cells[:, 1:, :-1] + cells[:, :-1, 1:] + cells[:, :-1, :-1]
-    )
-    return float((difference / ((2 * _CELL * _NOISE) ** 2 + _SLIP**2 * slope)).max())
+def grey(pixels: Pixels) -> Bytes:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
 
 
-@kernel
-def _grey(pixels: Pixels, curves: Doubles) -> Floats:
-    grey = np.empty(pixels.shape[:2], np.float32)
-    for row in range(pixels.shape[0]):
-        for column in range(pixels.shape[1]):
-            red, green, blue = pixels[row, column]
-            grey[row, column] = curves[0, red] + curves[1, green] + curves[2, blue]
-    return grey
+def ground(shades: Bytes, count: int = 1) -> tuple[int, float]:
+    """The commonest shade, and the share of the pixels that have one of the `count` commonest."""
+    histogram = np.bincount(shades.ravel(), minlength=256)
+    found = []
+    for _ in range(count):
+        found.append(int(np.convolve(histogram, np.ones(_NOISE + 1), "same").argmax()))
+        histogram[max(0, found[-1] - _NOISE // 2) : found[-1] + _NOISE // 2 + 1] = 0
+    return found[0], 1 - histogram.sum() / max(shades.size, 1)
 
 
-@kernel
-def _cell_energies(expected: Floats, found: Floats, shared: Mask) -> Doubles:
-    """For each cell, the sums of the smoothed difference squared and of `found`'s slope squared."""
-    height, width = found.shape
-    cells = np.zeros((2, height // _CELL + 2, width // _CELL + 2))
-    for row in range(1, height - 1):
-        for column in range(1, width - 1):
-            if shared[row, column]:
-                difference = 0.0
-                for y in range(row - 1, row + 2):
-                    for x in range(column - 1, column + 2):
-                        difference += found[y, x] - expected[y, x]
-                across = found[row, column + 1] - found[row, column - 1]
-                down = found[row + 1, column] - found[row - 1, column]
-                cells[0, row // _CELL, column // _CELL] += (difference / 9) ** 2
-                cells[1, row // _CELL, column // _CELL] += (across**2 + down**2) / 4
-    return cells
+def share_near(shades: Bytes, shade: int) -> float:
+    return np.count_nonzero(np.abs(shades.astype(int) - shade) <= _NOISE // 2) / max(shades.size, 1)
+
+
+def is_grey(pixels: Pixels) -> bool:
+    chroma = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., 1:]
+    return bool(np.ptp(chroma) <= _NOISE / 2)
+
+
+class Overlay:
+    """The part that two pictures share, pixel on pixel, in YCrCb."""
+
+    def __init__(self, first: Pixels, second: Pixels, shared: Mask) -> None:
+        self.planes = [cv2.split(cv2.cvtColor(it, cv2.COLOR_RGB2YCrCb)) for it in (first, second)]
+        self.lumas = [planes[0] for planes in self.planes]
+        self.shared = shared
+
+    @classmethod
+    def of(cls, first: Pixels, second: Pixels, mapping: Doubles, longest: int) -> Self:
+        """Lay them on one another, with pixels no finer than either has, and `longest` a side."""
+        warp = to_pixels(second.shape) @ mapping @ np.linalg.inv(to_pixels(first.shape))
+        zoom = np.linalg.norm(warp[:2, :2], axis=0) / warp[2, 2]
+        outline = corners(np.linalg.inv(mapping))
+        low, high = outline.min(axis=0).clip(-0.5, 0.5), outline.max(axis=0).clip(-0.5, 0.5)
+        size = first.shape[1::-1] * zoom.clip(max=1)
+        size *= min(1, longest / (size * (high - low)).max())
+        first = resized(first, size)
+        second = resized(second, np.linalg.norm(np.linalg.inv(mapping[:2, :2]).T * size, axis=1))
+
+        start, stop = np.rint((np.array([low, high]) + 0.5) * first.shape[1::-1]).astype(int)
+        warp = to_pixels(second.shape) @ mapping @ np.linalg.inv(to_pixels(first.shape))
+        warp[:, 2] = warp @ (*start, 1)
+        first = first[start[1] : max(stop[1], start[1] + 1), start[0] : max(stop[0], start[0] + 1)]
+        shape = first.shape[1::-1]
+        if np.allclose(warp, np.eye(3)) and first.shape == second.shape:
+            return cls(first, second, np.ones(first.shape[:2], bool))
+        back = cv2.WARP_INVERSE_MAP
+        inside = cv2.warpPerspective(np.ones(second.shape[:2], np.uint8), warp, shape, flags=back)
+        flags, border = back | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
+        second = cv2.warpPerspective(second, warp, shape, flags=flags, borderMode=border)
+        # Whatever lies beyond an edge has bled into it.
+        inside = cv2.erode(inside, _square(5), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        return cls(first, second, inside > 0)
+
+    # Structure and colour, whatever the tone
+
+    @functools.cached_property
+    def _structure(self) -> tuple[Mask, Mask, Floats]:
+        """Where both have structure and it agrees; where it clashes; the first's excess of it."""
+        one, two = (luma.astype(np.float32) for luma in self.lumas)
+        mean = functools.partial(cv2.blur, ksize=(_WINDOW, _WINDOW))
+        mean_one, mean_two = mean(one), mean(two)
+        spread_one = cv2.sqrt(np.abs(mean(one * one) - mean_one**2))
+        spread_two = cv2.sqrt(np.abs(mean(two * two) - mean_two**2))
+        covariance = mean(one * two) - mean_one * mean_two
+        busy = self.shared & (np.minimum(spread_one, spread_two) > _NOISE / 4)
+        alike = covariance > _LEAST_CORRELATION * spread_one * spread_two
+        return busy & alike, busy & ~alike, spread_one - spread_two
+
+    @property
+    def agreement(self) -> float:
+        """The share of the structure that agrees, where both have any."""
+        agrees, clashes = map(np.count_nonzero, self._structure[:2])
+        return (agrees + 1) / (agrees + clashes + 1)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether they share too little structure for its agreement to mean anything."""
+        return np.count_nonzero(self._structure[0]) < 4 * _WINDOW**2
+
+    @property
+    def recoloured(self) -> float:
+        """The share of the pixels whose colour no change of saturation and no cast explains."""
+        keep = (self.shared & ~self._structure[1])[::2, ::2]
+        if not keep.any():
+            return 0
+        one, two = (np.stack([c[::2, ::2][keep] for c in it[1:]]) for it in self.planes)
+        one, two = (it - it.mean(axis=1, keepdims=True, dtype=np.float32) for it in (one, two))
+        common = max(0, np.vdot(one, two))
+        errors = [b - a * (common / (np.vdot(a, a) + 1)) for a, b in ((one, two), (two, one))]
+        return min(float((np.hypot(*error) > _OTHER_COLOUR).mean()) for error in errors)
+
+    def subject_gain(self, least_ground: float) -> float:
+        """How many times lighter one picture's subject is, if both have the same plain ground."""
+        one, two = (luma[self.shared].astype(np.int16) for luma in self.lumas)
+        shade, _ = ground(one)
+        plain = (np.abs(one - shade) <= _NOISE) & (np.abs(two - shade) <= _NOISE)
+        if not least_ground <= plain.mean() < 1:
+            return 1
+        darker, lighter = sorted(np.median(luma[~plain]) + _NOISE for luma in (one, two))
+        return float(lighter / darker)
+
+    def cleaner(self) -> int:
+        """1 if the first picture has fewer marks of its own and less that is burnt out, else -1."""
+        agrees, _, excess = self._structure
+        marks = excess[self.shared & ~agrees]
+        burnt = [np.count_nonzero(luma[self.shared] > 255 - _NOISE) for luma in self.lumas]
+        blemishes = marks[np.abs(marks) > _NOISE].sum() / (2 * _NOISE) + burnt[0] - burnt[1]
+        return -int(np.clip(blemishes / _WINDOW, -1, 1))
+
+    # Exact pixels
+
+    @property
+    def is_equal(self) -> bool:
+        return all(map(np.array_equal, *self.planes))
+
+    @functools.cached_property
+    def has_one_tone(self) -> bool:
+        """Whether brightness, contrast, cast and saturation are the same, noise aside."""
+        mask = self.shared.view(np.uint8)[::4, ::4]
+        one, two = (
+            np.array([cv2.meanStdDev(_blocks(plane), mask=mask) for plane in planes]).reshape(3, 2)
+            for planes in self.planes
+        )
+        return bool(np.abs(one - two).max() <= _NOISE / 5)
+
+    def changes(self, plane: int = 0) -> Mask:
+        """Where a plane differs by more than resampling and compression explain.
+
+        Those err in proportion to the local contrast, and alike all over the picture.
+        """
+        one, two = (planes[plane] for planes in self.planes)
+        shared = self.shared
+        if plane:  # files hold chroma at half the size
+            one, two, shared = cv2.pyrDown(one), cv2.pyrDown(two), shared[::2, ::2]
+        one, two = cv2.GaussianBlur(one, (5, 5), 1), cv2.GaussianBlur(two, (5, 5), 1)
+        contrast = cv2.min(
+            *(cv2.morphologyEx(it, cv2.MORPH_GRADIENT, _square(5)) for it in (one, two))
+        )
+        relative = cv2.divide(cv2.absdiff(one, two), cv2.add(contrast, 4 * _NOISE), scale=255)
+        usual = cv2.mean(relative, shared.view(np.uint8))[0] / 255
+        return shared & (relative > 255 * min(_FAINT + _STANDS_OUT * usual, _GLARING))
+
+    def has_other_writing(self, changes: Mask) -> bool:
+        """Whether most changes put one mark in place of another, on the same plain ground."""
+        rewritten = changes.copy()
+        reach = max(_WINDOW, max(changes.shape) // 100)
+        shade, _ = ground(self.lumas[0][::4, ::4])
+        for luma in self.lumas:
+            plain = cv2.inRange(luma, np.array(shade - _NOISE), np.array(shade + _NOISE))
+            rewritten &= cv2.blur(plain, (4 * reach, 4 * reach)) > 127
+            rewritten &= cv2.erode(plain, _square(reach)) == 0
+        return bool(2 * np.count_nonzero(rewritten) > np.count_nonzero(changes))
+
+
+def resized(pixels: Pixels, size: Doubles, method: int = cv2.INTER_AREA) -> Pixels:
+    """At a width and height that need not be whole numbers."""
+    width, height = np.rint(size).clip(1).astype(int)
+    if (height, width) == pixels.shape[:2]:
+        return pixels
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method))
+
+
+def _blocks(plane: Bytes) -> Bytes:
+    return np.asarray(cv2.blur(plane, (8, 8))[::4, ::4])
+
+
+def _square(side: int) -> Bytes:
+    return np.ones((side, side), np.uint8)

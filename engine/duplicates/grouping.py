@@ -1,61 +1,157 @@
-"""From candidates to groups, with a bounded number of close looks for each picture."""
+"""From pairs to groups of contents, with a bounded number of comparisons for each."""
 
 import collections
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from engine.duplicates.candidates import Candidate, Gallery
-from engine.duplicates.comparison import Link, compare
-from engine.duplicates.specimen import Specimen
+import numpy as np
+
+from engine.duplicates import fingerprints
+from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, voted
+from engine.duplicates.comparison import Verdict
+from engine.duplicates.files import File
+from engine.duplicates.ledger import Digest, Ledger, Pair, fingerprint_of, in_threads
+from engine.keypoints import Keypoints
+from engine.keypoints.index import index_of
 from engine.progress import Progress, tracked
+from store.view import View
 
-_ATTEMPTS = 5
-_ALL_BUT_EQUAL = 0.95  # cosine
+Links = dict[Digest, list[Digest]]
+
+# The likeliest candidates come first. If so many are only other shots, the rest will be too.
+_PATIENCE = 2
 
 
-def leaders(specimens: Sequence[Specimen], progress: Progress | None) -> list[int]:
-    """For each picture, the earlier one that it is a copy of, or else its own number.
+def link(
+    ledger: Ledger,
+    among: Collection[Digest],
+    distinct: set[frozenset[Digest]],
+    accept: Callable[[Verdict], bool],
+    progress: Progress | None,
+) -> list[Links]:
+    """The connected sets of contents whose verdicts are accepted, each with its links.
 
-    Groups do not chain: a picture joins a leader only by matching it, or a whole copy of it.
+    In each round, every content tries its next candidate that is not yet connected to it.
     """
-    gallery = Gallery(len(specimens))
-    twin_of = _twins(specimens, gallery, progress)
-    distinct = [number for number, twin in enumerate(twin_of) if twin == number]
+    family: dict[Digest, list[Digest]] = {}
+    links: Links = collections.defaultdict(list)
+    waiting = {it: iter(list(row.others)) for it, row in ledger.rows.items() if it in among}
+    refusals: collections.Counter[Digest] = collections.Counter()
 
-    leader_of: dict[int, int] = {}
-    open_to_copies: set[int] = set()
-    offers: dict[int, list[tuple[int, Candidate]]] = collections.defaultdict(list)
-    for number in tracked(distinct, "Comparing edits", progress):
-        found = gallery.within(specimens[number])
-        earlier = [(other, candidate) for other, candidate in found if other in open_to_copies]
-        other, link = next(confirmed(earlier + offers.pop(number, [])), (number, Link.SAME))
-        leader_of[number] = leader_of.get(other, number)
-        if link >= Link.WHOLE and leader_of[number] == other:
-            open_to_copies.add(number)
-            for later, candidate in found:
-                if later > number:
-                    offers[later].append((number, candidate))
-    return [leader_of[twin] for twin in twin_of]
+    def head(digest: Digest) -> Digest:
+        return family[digest][0] if digest in family else digest
+
+    def next_pair(digest: Digest) -> Pair | None:
+        for other in waiting[digest] if refusals[digest] < _PATIENCE else ():
+            is_apart = other in among and head(other) != head(digest)
+            if is_apart and frozenset((digest, other)) not in distinct:
+                return digest, other
+        del waiting[digest]
+        return None
+
+    while pairs := list(filter(None, map(next_pair, sorted(waiting)))):
+        new = {
+            frozenset(map(head, pair)): pair
+            for pair in pairs[::-1]
+            if not ledger.stored_verdict(*pair)
+        }
+        for _ in in_threads(
+            lambda pair: ledger.verdict(*pair), list(new.values()), "Comparing", progress
+        ):
+            pass
+        for digest, other in pairs:
+            if head(digest) == head(other):
+                continue
+            if accept(verdict := ledger.verdict(digest, other)):
+                links[digest].append(other)
+                links[other].append(digest)
+                small, large = sorted((family.get(it, [it]) for it in (digest, other)), key=len)
+                large += small
+                family |= dict.fromkeys([large[0], *small], large)
+            refusals[digest] += verdict.alike and not accept(verdict)
+    return [{it: links[it] for it in family[first]} for first in family if head(first) == first]
 
 
-def confirmed(candidates: Iterable[tuple[int, Candidate]]) -> Iterator[tuple[int, Link]]:
-    """Those of the likeliest few candidates that are copies."""
-    likeliest = sorted(candidates, key=lambda entry: -entry[1].cosine)
-    for number, candidate in itertools.islice(likeliest, _ATTEMPTS):
-        if link := compare(candidate):
-            yield number, link
+def split(
+    ledger: Ledger,
+    links: Links,
+    files: Mapping[Digest, File],
+    distinct: set[frozenset[Digest]],
+) -> Iterator[list[Digest]]:
+    """Part a connected set into groups, each of a best content and then its own copies.
 
-
-def _twins(specimens: Sequence[Specimen], gallery: Gallery, progress: Progress | None) -> list[int]:
-    """Match pictures corner on corner, and add the first of each kind to the gallery.
-
-    Thousands of twins would otherwise crowd each other out of every list of neighbours.
+    Being a copy is not transitive. `files` gives each content's foremost file.
     """
-    twin_of = []
-    for number, specimen in enumerate(tracked(specimens, "Comparing", progress)):
-        close = [entry for entry in gallery.like(specimen) if entry[1].cosine >= _ALL_BUT_EQUAL]
-        twins = (other for other, link in confirmed(close) if link is Link.SAME)
-        twin_of.append(next(twins, number))
-        if twin_of[-1] == number:
-            gallery.add(number, specimen)
-    return twin_of
+
+    def rank(digest: Digest, quality: int = 0) -> tuple[object, ...]:
+        return files[digest].standing, quality, files[digest].merit
+
+    likeliest = sorted(
+        (it for it in links if it in files), key=lambda it: rank(it, files[it].image.size)
+    )
+    left = dict.fromkeys(reversed(likeliest))
+
+    def gather(best: Digest, may_yield: bool) -> list[Digest]:
+        group, seen = [best], {best}
+        for member in group:
+            for other in links[member]:
+                if other in seen or other not in left:
+                    continue
+                seen.add(other)
+                if distinct and any(frozenset((other, it)) in distinct for it in group):
+                    continue
+                if (verdict := ledger.verdict(best, other)).is_copy:
+                    group.append(other)
+                    if may_yield and rank(other, -verdict.better) > rank(best):
+                        best = other
+        return group if best == group[0] else gather(best, False)
+
+    while left:
+        group = gather(next(iter(left)), True)
+        for digest in group:
+            del left[digest]
+        yield group
+
+
+def fold(view: View, ids: Sequence[int], progress: Progress | None = None) -> dict[int, int]:
+    """Map each of the ids that is a copy of an earlier one to the first of its group.
+
+    What an id is mapped to depends only on those before it.
+    """
+    digests = {record.id: record.digest for record in filter(None, map(view.record, ids))}
+    firsts = {digest: id for id, digest in reversed(digests.items())}
+    ledger = Ledger(
+        lambda: contextlib.nullcontext(view), firsts, {it: view.verdicts(it) for it in firsts}
+    )
+    distinct = view.distinct_pairs()
+    leaders: dict[Digest, int] = {}
+    offers: Links = collections.defaultdict(list)
+    for id, digest in tracked(digests.items(), "Folding", progress):
+        if digest in leaders:
+            continue
+        if ledger.has(digest):
+            others = list(ledger.rows[digest].others) if digest in ledger.rows else []
+        else:
+            others = [digests[it] for it in _candidates(view, id, [firsts[it] for it in leaders])]
+        earlier = [it for it in dict.fromkeys(others + offers[digest]) if it in leaders]
+        copies = (
+            other
+            for other in earlier[:MOST_CANDIDATES]
+            if not {frozenset((digest, it)) for it in (other, digests[leaders[other]])} & distinct
+            and ledger.verdict(digest, other, thorough=False).is_copy
+        )
+        leaders[digest] = leaders.get(next(copies, digest), id)
+        for other in others:
+            offers[other].append(digest)
+    return {id: leaders[digest] for id, digest in digests.items() if leaders[digest] != id}
+
+
+def _candidates(view: View, id: int, among: list[int]) -> list[int]:
+    """For a picture that has no row: seeking in the whole index would take too long."""
+    if not among:
+        return []
+    own, *packed = (fingerprint_of(view, it) or b"" for it in (id, *among))
+    [found] = Gallery.of(np.array(among), packed).like(fingerprints.unpack([own]))
+    for keypoints in view.keypoints([id])[1]:
+        found += voted(index_of(view), Keypoints.unpack(keypoints), np.array(among))
+    return found

@@ -1,109 +1,115 @@
 """Which pictures from outside an index it already has."""
 
-import collections
 import contextlib
-import functools
 import io
 import os
 from collections.abc import Iterable
 
-import msgspec
-
-from engine.duplicates.candidates import Candidate, Gallery
-from engine.duplicates.grouping import confirmed
-from engine.duplicates.indexed import Holding, holdings, seniority, worth
-from engine.duplicates.specimen import Specimen, examine
+from engine.arrays import Ids
+from engine.duplicates import fingerprints
+from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, voted
+from engine.duplicates.comparison import compare
+from engine.duplicates.files import File, Folders, Inode, files_of
+from engine.duplicates.ledger import gallery_of, in_threads
+from engine.duplicates.results import Known
+from engine.duplicates.subjects import Subject, pixels_of
 from engine.errors import UnreadableImageError
-from engine.images import Image, image_of
-from engine.imaging import ImageSource, decode, encode_jpeg
-from engine.progress import Progress, tracked
-from store.records import Record, digest_of
-from store.view import View
-
-_BATCH = 10_000  # pictures whose thumbnails are held in memory at once
-
-
-class Known(msgspec.Struct):
-    """What an index has of a picture."""
-
-    copies: list[Image] = []  # best first; none if the picture is new
-    identical: bool = False  # whether those have its very bytes
-    error: str | None = None  # why it could not be read
+from engine.filters import Filters, select
+from engine.imaging import MAX_FILE_SIZE, ImageSource, decode, encode_jpeg
+from engine.keypoints import detect
+from engine.keypoints.index import index_of
+from engine.progress import Progress
+from store.catalog import Catalog
+from store.records import digest_of
 
 
 def known(
-    view: View, images: Iterable[ImageSource], progress: Progress | None = None
+    catalog: Catalog,
+    images: Iterable[ImageSource],
+    filters: Filters,
+    progress: Progress | None = None,
 ) -> list[Known]:
     """An answer for each picture, in order. An unreadable one does not stop the others."""
-    index = _Index(view, progress)
-    answers: list[Known] = []
-    waiting: dict[int, Specimen] = {}
-    for number, image in enumerate(tracked(list(images), "Reading pictures", progress)):
-        answers.append(answer := Known())
-        if identical := _identical(view, image):
-            answer.copies = [image_of(view, record) for record in identical]
-            answer.identical = True
-            continue
-        try:
-            picture = decode(image)
-        except UnreadableImageError as error:
-            answer.error = str(error)
-            continue
-        thumbnail = functools.partial(bytes, encode_jpeg(picture.pixels))
-        waiting[number] = examine(thumbnail, picture.taken)
-        if len(waiting) == _BATCH:
-            index.answer(waiting, answers)
-            waiting.clear()
-    if waiting:
-        index.answer(waiting, answers)
-    return answers
-
-
-def _identical(view: View, image: ImageSource) -> list[Record]:
-    if isinstance(image, bytes):
-        return sorted(view.records_with(digest_of(io.BytesIO(image))), key=seniority)
-    if isinstance(image, str | os.PathLike) and os.path.isfile(image):
-        with contextlib.suppress(OSError), open(image, "rb") as file:  # decoding will say why
-            return sorted(view.records_with(digest_of(file)), key=seniority)
-    return []
+    with catalog.read() as view:
+        allowed = select(view, filters)
+    gallery = gallery_of(catalog.read, progress)
+    index = _Index(catalog, gallery if allowed is None else gallery.among(allowed), allowed)
+    return list(in_threads(index.answer, list(images), "Comparing", progress))
 
 
 class _Index:
-    """The indexed pictures, whose thumbnails are read only if some file is not known by content."""
+    """The indexed pictures that pass the filters."""
 
-    def __init__(self, view: View, progress: Progress | None) -> None:
-        self._view = view
-        self._progress = progress
+    def __init__(self, catalog: Catalog, gallery: Gallery, allowed: Ids | None) -> None:
+        self._catalog = catalog
+        self._gallery = gallery
+        self._allowed = allowed
+        self._folders = Folders()
 
-    def answer(self, specimens: dict[int, Specimen], answers: list[Known]) -> None:
-        candidates = self._candidates(specimens)
-        for number in tracked(specimens, "Comparing", self._progress):
-            answers[number].copies = [
-                image_of(self._view, record)
-                for place in sorted({place for place, _ in confirmed(candidates[number])})
-                for record in sorted(self._held[place].records, key=seniority)
+    def answer(self, image: ImageSource) -> Known:
+        path = os.fsdecode(image) if isinstance(image, str | os.PathLike) else None
+        content = _content(image)
+        digest = digest_of(io.BytesIO(content)) if content else None
+        files = self._files(digest, path) if digest else []
+        identical = bool(files)
+        if not any(file.inode for file in files):
+            try:
+                copies = self._copies(_subject(image, content), digest, path)
+            except UnreadableImageError as error:
+                return Known(error=str(error))
+            if not files or any(file.inode for file in copies):
+                files, identical = copies, False
+        missing = bool(files) and not files[0].inode
+        return Known([file.image for file in files], identical, missing)
+
+    def _copies(self, subject: Subject, own: bytes | None, path: str | None) -> list[File]:
+        assert subject.keypoints is not None
+        [ids] = self._gallery.like(subject.fingerprint[None])
+        with self._catalog.read() as view:
+            ids += voted(index_of(view), subject.keypoints, self._allowed, every=True)
+            records = {it.digest: it for it in map(view.record, ids) if it and it.digest != own}
+            likeliest = list(records.values())[:MOST_CANDIDATES]
+            others = {record.digest: Subject.indexed(view, record) for record in likeliest}
+        copies = [
+            (not file.inode, verdict.better, -file.image.size, place, file)
+            for digest, other in others.items()
+            if (verdict := compare(subject, other, thorough=False)).is_copy
+            for place, file in enumerate(self._files(digest, path))
+        ]
+        return [copy[-1] for copy in sorted(copies, key=lambda copy: copy[:-1])]
+
+    def _files(self, digest: bytes, path: str | None) -> list[File]:
+        """Another name for the file in question is no copy of it, and may go when it does."""
+        itself = Inode.at(path) if path else None
+        with self._catalog.read() as view:
+            records = [
+                record
+                for record in view.records_with(digest)
+                if self._allowed is None or record.id in self._allowed
             ]
+            if path and itself:
+                own = view.id_at(path)
+                records = [
+                    record
+                    for record in records
+                    if record.id == own or not itself.is_at(view.path(record))
+                ]
+            return files_of(view, records, self._folders)
 
-    def _candidates(self, specimens: dict[int, Specimen]) -> dict[int, list[tuple[int, Candidate]]]:
-        """Either side may be the one that was trimmed, so each is sought in the other."""
-        outsiders = Gallery(len(specimens))
-        best: dict[int, dict[int, Candidate]] = collections.defaultdict(dict)
-        for number, specimen in specimens.items():
-            outsiders.add(number, specimen)
-            best[number].update(self._gallery.within(specimen))
-        for place, holding in enumerate(tracked(self._held, "Searching", self._progress)):
-            for number, candidate in outsiders.within(holding.specimen):
-                if candidate.cosine > best[number].setdefault(place, candidate).cosine:
-                    best[number][place] = candidate
-        return {number: list(found.items()) for number, found in best.items()}
 
-    @functools.cached_property
-    def _held(self) -> list[Holding]:
-        return sorted(holdings(self._view, self._view.select(), self._progress), key=worth)
+def _content(image: ImageSource) -> bytes | None:
+    """None for pixels, and for a file that cannot be read: decoding will tell why."""
+    if isinstance(image, str | os.PathLike) and os.path.isfile(image):
+        with contextlib.suppress(OSError), open(image, "rb") as file:
+            return file.read() if os.path.getsize(image) <= MAX_FILE_SIZE else None
+    return image if isinstance(image, bytes) else None
 
-    @functools.cached_property
-    def _gallery(self) -> Gallery:
-        gallery = Gallery(len(self._held))
-        for place, holding in enumerate(self._held):
-            gallery.add(place, holding.specimen)
-        return gallery
+
+def _subject(image: ImageSource, content: bytes | None) -> Subject:
+    picture = decode(image)
+    [vector] = fingerprints.unpack([fingerprints.fingerprint(picture.pixels)])
+    thumbnail = pixels_of(encode_jpeg(picture.pixels))  # as the index would hold it
+    size = picture.width, picture.height
+    return Subject(
+        thumbnail, vector, detect(picture.pixels, query=True), size, picture.taken, lambda: content
+    )

@@ -9,43 +9,58 @@ from engine.arrays import without
 from engine.search.retriever import Hit, Order
 from engine.search.search import Search
 
-# A result takes in copies until so many hits in a row are none. A page looks that far past its end,
-# so every image is on some page, as a result or as a copy.
+# A copy that is not yet on record joins a result only within so many hits of its last one. A page
+# looks that far past its end, so every image is on some page, as a result or as a copy.
 _REACH = 10
+
+
+@dataclasses.dataclass
+class _Run:
+    first: Hit
+    last: int  # the place of the last hit that joined it
+    copies: list[int]
 
 
 def fold_copies(search: Search, plain: Order) -> Order:
     """Each picture once, with its copies beside it."""
     if not search.options.fold:
         return plain
-    from engine.duplicates import fold
 
     def order(count: int) -> list[Hit]:
         depth = count + _REACH
         while True:
-            hits = plain(depth)
-            first_of = fold(search.view, [it.id for it in hits], lambda *_: search.deadline.check())
-            runs = _runs([first_of.get(hit.id, hit.id) for hit in hits])[:count]
-            complete = len(runs) == count and max(run[-1] for run in runs) + _REACH < depth
+            runs = _runs(search, hits := plain(depth))[:count]
+            complete = len(runs) == count and max(run.last for run in runs) + _REACH < depth
             if complete or len(hits) < depth:
-                return [
-                    dataclasses.replace(hits[first], copies=tuple(hits[it].id for it in rest))
-                    for first, *rest in runs
-                ]
+                return [dataclasses.replace(run.first, copies=tuple(run.copies)) for run in runs]
             depth *= 2
 
     return order
 
 
-def _runs(labels: list[int]) -> list[list[int]]:
-    """The places of equal labels, for as long as each is within reach of the last."""
-    runs: list[list[int]] = []
-    latest: dict[int, list[int]] = {}
-    for place, label in enumerate(labels):
-        if label not in latest or place - latest[label][-1] > _REACH:
-            runs.append([])
-            latest[label] = runs[-1]
-        latest[label].append(place)
+def _runs(search: Search, hits: list[Hit]) -> list[_Run]:
+    from engine.duplicates.grouping import fold
+    from engine.duplicates.ledger import stored_copies
+
+    view, distinct = search.view, search.view.distinct_pairs()
+    first_of = fold(view, [hit.id for hit in hits], lambda *_: search.deadline.check())
+    runs: list[_Run] = []
+    latest: dict[int, _Run] = {}
+    taken = set(search.rejected)
+    for place, hit in enumerate(hits):
+        if hit.id in taken:
+            continue
+        taken.add(hit.id)
+        run = latest.get(label := first_of.get(hit.id, hit.id))
+        if run and place - run.last <= _REACH:
+            run.last = place
+            run.copies.append(hit.id)
+        else:
+            runs.append(run := _Run(hit, place, []))
+            latest[label] = run
+        if known := [id for id in stored_copies(view, hit.id, distinct) if id not in taken]:
+            run.copies += search.retriever.allows(known).tolist()
+            taken.update(known)
     return runs
 
 

@@ -40,23 +40,23 @@ def test_a_slow_job_shows_progress_and_holds_others_back(monkeypatch):
 
     queue = jobs.Jobs()
     monkeypatch.setattr(jobs, "_PATIENCE_SECONDS", 0)
-    queue.latest("a", 1, slow)
+    queue.latest("a", lambda: 1, slow)
     reported.wait()
-    other = queue.latest("b", 1, lambda _: "second")
+    other = queue.latest("b", lambda: 1, lambda _: "second")
     assert (other.outcome.done(), other.progress) == (False, ("Comparing", 1, 2))
 
-    monkeypatch.setattr(jobs, "_PATIENCE_SECONDS", None)
+    monkeypatch.setattr(jobs, "_PATIENCE_SECONDS", 60)
     release.set()
-    assert queue.latest("a", 1, slow).outcome.result() == "first"
-    assert queue.latest("b", 1, lambda _: "second").outcome.result() == "second"
+    assert queue.latest("a", lambda: 1, slow).outcome.result() == "first"
+    assert queue.latest("b", lambda: 1, lambda _: "second").outcome.result() == "second"
 
 
 def test_an_outcome_is_kept_until_the_index_changes(monkeypatch):
-    monkeypatch.setattr(jobs, "_PATIENCE_SECONDS", None)
+    monkeypatch.setattr(jobs, "_PATIENCE_SECONDS", 60)
     queue = jobs.Jobs()
-    assert queue.latest("a", 1, lambda _: "old").outcome.result() == "old"
-    assert queue.latest("a", 1, lambda _: "new").outcome.result() == "old"
-    assert queue.latest("a", 2, lambda _: "new").outcome.result() == "new"
+    assert queue.latest("a", lambda: 1, lambda _: "old").outcome.result() == "old"
+    assert queue.latest("a", lambda: 1, lambda _: "new").outcome.result() == "old"
+    assert queue.latest("a", lambda: 2, lambda _: "new").outcome.result() == "new"
     with pytest.raises(ZeroDivisionError):
-        queue.latest("a", 3, lambda _: 1 / 0).outcome.result()
-    assert queue.latest("a", 3, lambda _: "mended").outcome.result() == "mended"
+        queue.latest("a", lambda: 3, lambda _: 1 / 0).outcome.result()
+    assert queue.latest("a", lambda: 3, lambda _: "mended").outcome.result() == "mended"

@@ -15,14 +15,16 @@ NOT_UTF8 = os.fsdecode(b"caf\xe9.jpg")
 @pytest.fixture
 def collection(indexed, photo):
     cat = photo("chelsea.png")
-    return indexed({AWKWARD: cat.reduce(2), "a.jpg": cat, NOT_UTF8: cat, "b": photo("coins.png")})
+    return indexed(
+        {AWKWARD: cat.reduce(2), "a.jpg": cat, NOT_UTF8: cat, "b": photo("coins.png")}
+    ).collection
 
 
 @pytest.fixture
 def run(collection):
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, input=None):
         arguments = ["duplicates", *map(str, arguments), "--index", str(collection.folder)]
-        result = CliRunner().invoke(main, arguments)
+        result = CliRunner().invoke(main, arguments, input=input)
         assert result.exit_code == status, result.output
         return result
 
@@ -47,11 +49,11 @@ def test_every_report_holds_the_group_and_names_stay_text(run, collection, tmp_p
     folder = collection.folder.parent
     paths = [str(folder / name) for name in ("a.jpg", NOT_UTF8, AWKWARD)]
     result = run("--json", "--csv", tmp_path / "out.csv", "--html", tmp_path / "out.html")
-    assert json.loads(result.stdout) == {"paths": paths}
+    assert json.loads(result.stdout) == {"paths": paths, "roles": ["best", "identical", "resaved"]}
 
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["role"] for row in rows] == ["best", "identical", "edited"]
+    assert [row["role"] for row in rows] == ["best", "identical", "resaved"]
     assert (rows[2]["path"], rows[2]["width"]) == (paths[2], "226")
     assert not any(cell.startswith(tuple("=+-@\t\r")) for row in rows for cell in row.values())
 
@@ -60,7 +62,12 @@ def test_every_report_holds_the_group_and_names_stay_text(run, collection, tmp_p
     assert AWKWARD in sheet.text
 
     lines = run().stdout.splitlines()
-    assert [line.split()[0] for line in lines if line] == ["best", "identical", "edited", "Groups:"]
+    assert [line.split()[0] for line in lines if line] == [
+        "best",
+        "identical",
+        "resaved",
+        "Groups:",
+    ]
     assert all(map(os.path.exists, paths))
 
 
@@ -79,6 +86,32 @@ def test_a_folder_is_compared_with_the_index(run, collection, photo, tmp_path):
     assert len(Sheet(tmp_path / "out.html").pictures) == 5
 
 
+def test_remove_asks_and_restore_undoes_it(run, collection):
+    def names():
+        return sorted(os.path.basename(image.path) for image in collection.browse())
+
+    before = names()
+    for answer in ("n\n", ""):
+        assert (
+            f"(keeping {collection.folder.parent}/a.jpg)"
+            in run("--remove", input=answer, status=1).stdout
+        )
+        assert names() == before
+    assert "Removed: 2" in run("--remove", input="y\n").stdout
+    assert names() == ["a.jpg", "b"]
+    assert len(json.loads(run("--restore", "--json").stdout)["moved"]) == 2
+    assert len({"a.jpg", NOT_UTF8, AWKWARD} & set(names())) == 3
+
+
+def test_the_user_picks_the_keeper_and_what_else_goes(run, collection):
+    folder = collection.folder.parent
+    run("--remove", "--yes", "--also", folder / "b", status=2)
+    result = run(
+        "--remove", "--yes", "--json", "--keep", folder / AWKWARD, "--also", folder / "a.jpg"
+    )
+    assert json.loads(result.stdout)["moved"] == [str(folder / "a.jpg")]
+
+
 def test_a_stale_index_and_a_folder_that_matches_itself_are_pointed_out(run, collection):
     (collection.folder.parent / "a.jpg").unlink()
     assert "a.jpg, are no longer there" in run().stderr
@@ -91,7 +124,10 @@ def test_a_stale_index_and_a_folder_that_matches_itself_are_pointed_out(run, col
         "--against typo",
         "--csv typo/a.csv",
         "--html a.JPG",
-        "--against . --under .",
+        "--against . --remove",
+        "--restore --under .",
+        "--yes",
+        "--prefer typo",
         "--under typo",
         "--csv a.txt --html a.txt",
     ],
