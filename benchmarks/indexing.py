@@ -265,7 +265,7 @@ def growth() -> None:
 
 
 def busy() -> None:
-    """Searches while the largest index of `growth` grows. Processor time leaves out the queueing."""
+    """Searches while `growth`'s largest index grows. Processor time leaves out the queueing."""
     collection = engine.open_collection(index := HERE / "replay-100000")
     collection.warm_up()
     queries = itertools.cycle([decode(path).pixels for path in photos("holidays")])

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from engine.errors import BadRequestError, LookalikeError
 from engine.methods import recorded_method
+from engine.status import is_online
 from indexer.building import publishing
 from indexer.building.committing import Committer
 from indexer.building.methods import choose_methods, parse_method
@@ -29,6 +30,10 @@ from store.edit import Edit
 from store.records import overlap
 from store.view import AnyPath
 from store.writer import Writer
+
+
+class MethodDroppedError(LookalikeError):
+    """A new method could not be made ready, and the index is without it again."""
 
 
 def build(
@@ -176,12 +181,12 @@ def update(
     try:
         pipeline.index(files, moves, settle)
         for root in diff.roots.values():
-            committer.add(Edit.update_root, root)
+            if not report.postponed or is_online(root.path):  # else its drive has gone meanwhile
+                committer.add(Edit.update_root, root)
         committer.commit()
         pipeline.complete(pause)
-    except StartError:
-        _drop_unused(writer, workers.methods)
-        raise
+    except StartError as error:
+        raise _dropping(writer, workers.methods, error) from None
     committer.commit()
     return report
 
@@ -195,14 +200,14 @@ def _prepare(writer: Writer, workers: Workers, listener: Listener, needed: bool)
         try:
             recorded_method(name, methods[name]).prepare(listener.advance)
         except LookalikeError as error:
-            _drop_unused(writer, [name])
-            raise StartError(str(error)) from None
+            raise _dropping(writer, [name], error) from None
     workers.use(methods)
 
 
-def _drop_unused(writer: Writer, names: Iterable[str]) -> None:
+def _dropping(writer: Writer, names: Iterable[str], error: LookalikeError) -> LookalikeError:
     """A method that has never run here must not be left to fail every later build."""
     with writer.edit() as edit:
-        for name in names:
-            if not edit.covered(name):
-                edit.drop_method(name)
+        unused = [name for name in names if not edit.covered(name)]
+        for name in unused:
+            edit.drop_method(name)
+    return MethodDroppedError(str(error)) if unused else error

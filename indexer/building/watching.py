@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from indexer.building.build import BuildRequest, update
+from indexer.building.build import BuildRequest, MethodDroppedError, update
 from indexer.building.notices import changed_paths
 from indexer.building.publishing import publish_soon, refresh
 from indexer.building.recording import Recorder
@@ -15,7 +15,7 @@ from indexer.files.diff import Diff
 from indexer.files.roots import missing_message, scopes_of
 from indexer.files.scan import reaches
 from indexer.report import Listener, Report
-from indexer.workers import StartError, Workers, choose_workers
+from indexer.workers import Workers, choose_workers
 from store.activity import WatcherSign, WatcherState
 from store.catalog import Catalog
 from store.errors import IndexBusyError
@@ -89,7 +89,8 @@ class _Watcher:
         self._unsettled: set[bytes] = set()  # and those to look at again in a moment
         self._lacking: dict[str, int] = {}  # what pictures lacked when the last round began
         self._rescan_at = self._settled_at = self._listen_at = self._warm_at = 0.0
-        self._retry_at, self._retry_delay = 0.0, RETRY_SECONDS
+        self._retrying = True  # whether files that met a passing fault are due for another try
+        self._retry_at, self._retry_delay = math.inf, RETRY_SECONDS
 
     def run(self) -> None:
         with contextlib.closing(WatcherSign(self._catalog.folder)) as sign:
@@ -104,8 +105,6 @@ class _Watcher:
                         self._catch_up()
 
     def _catch_up(self) -> None:
-        with self._catalog.read() as view:
-            methods = view.methods().keys()
         try:
             if self._recorded is None or not self._recorded.issuperset(self._request.present()):
                 self._first_round()
@@ -113,11 +112,11 @@ class _Watcher:
                 self._next_round()
         except IndexBusyError as error:
             self._recorder.inform(f"Waiting: {error}")
-        except StartError as error:
+        except MethodDroppedError as error:
             with self._catalog.read() as view:
-                if not view.methods() or (self._recorded and view.methods().keys() == methods):
+                if not view.methods():
                     raise
-            self._recorder.warn(str(error))  # that method is dropped, and the others carry on
+            self._recorder.warn(str(error))  # the other methods carry on
             self._stale.update(self._folders())
 
     def _first_round(self) -> None:
@@ -125,7 +124,7 @@ class _Watcher:
         with Writer.open(self._catalog.folder) as writer, self._recorder.building():
             scopes = self._request.record(writer)
             self._recorded = {*present, *(self._recorded or ())}
-            self._request.methods = []
+            self._request.methods = []  # so that one that is dropped stays so
             self._stale.update(self._folders())
             diff = Diff(self._catalog, scopes, self._recorder, lambda failure: failure.passing)
             report = self._update(writer, diff)
@@ -150,9 +149,8 @@ class _Watcher:
         publish_soon(self._catalog)
 
     def _update(self, writer: Writer, diff: Diff) -> Report:
-        looked_at, retried = self._stale, time.monotonic() >= self._retry_at
-        self._stale, self._lacking = set(), self._lacks()
-        self._retry_at = math.inf if retried else self._retry_at
+        looked_at, self._stale, self._lacking = self._stale, set(), self._lacks()
+        retried, self._retrying = self._retrying, False
         report = update(
             writer, diff, self._workers, self._recorder, settle=SETTLE_SECONDS, pause=self._pause
         )
@@ -194,7 +192,9 @@ class _Watcher:
     def _look(self) -> Diff | None:
         """How the index differs from the folders that are due for a look, if it does."""
         start = time.monotonic()
-        if rescan := start >= min(self._rescan_at, self._retry_at):
+        if start >= self._retry_at:
+            self._retrying, self._retry_at = True, math.inf
+        if rescan := self._retrying or start >= self._rescan_at:
             self._stale.update(self._folders())
         if start >= self._settled_at:
             self._stale, self._unsettled = self._stale | self._unsettled, set()
@@ -208,13 +208,12 @@ class _Watcher:
             self._recorder.warn(warning)
         if diff.differs:
             return diff
-        self._stale = set()
-        self._retry_at = math.inf if start >= self._retry_at else self._retry_at
+        self._stale, self._retrying = set(), False
         return None
 
     def _diff(self) -> Diff:
         """Of the stale paths' folders, but of nothing wider than what is being watched."""
-        watched, retry = self._folders(), time.monotonic() >= self._retry_at
+        watched, retry = self._folders(), self._retrying
         folders = {path if path in watched else _nearest_folder(path) for path in self._stale}
         inside = [it for it in folders if any(beneath(top, it) is not None for top in watched)]
         with self._catalog.read() as view:

@@ -185,6 +185,17 @@ def test_a_root_that_is_gone_or_empty_loses_nothing(archive, mount_point):
     ]
 
 
+def test_a_build_whose_drive_goes_midway_is_unfinished(archive):
+    class Unplugger(indexer.Listener):
+        def advance(self, stage, done, total):
+            if stage == "Indexing" and done and archive.root.exists():
+                archive.root.rename(archive.folder / "away")
+
+    archive.fill(200)
+    assert archive.build(listener=Unplugger()).postponed
+    assert status(archive.index).unfinished
+
+
 def test_a_root_whose_photos_are_all_gone_says_so(archive):
     [photo] = archive.fill(1)
     archive.write("notes.txt", b"")

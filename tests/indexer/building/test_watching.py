@@ -27,7 +27,7 @@ def watch(archive):
         finish = reports.append
 
     def start(folders=archive.root, **options):
-        options |= {"methods": "hsv", "jobs": 1, "stop": stop, "listener": Recorder()}
+        options = {"methods": "hsv", "jobs": 1, "stop": stop, "listener": Recorder()} | options
         running.append(threads.submit(indexer.watch, folders, archive.index, **options))
         wait_for(lambda: reports or running[0].done())
         return reports
@@ -138,6 +138,21 @@ def test_a_method_that_is_turned_on_is_picked_up_or_its_failure_shown(archive, w
     turn_on()
     wait_for(lambda: status(archive.index).coverage == {"hsv": 2, "grid": 2})
     wait_for(lambda: status(archive.index).error is None)
+
+
+def test_the_old_methods_carry_on_if_a_requested_one_cannot_start(archive, watch, monkeypatch):
+    def fail(*_):
+        raise LookalikeError("no network")
+
+    os.utime(archive.write("a.png", 0), (1, 1))
+    archive.build()
+    os.utime(archive.write("b.png", 1), (1, 1))
+    monkeypatch.setattr(Grid, "prepare", fail, raising=False)
+    watch(methods="grid")
+    assert (status(archive.index).coverage, status(archive.index).error) == (
+        {"hsv": 2},
+        "no network",
+    )
 
 
 def test_new_files_do_not_wait_for_a_method_to_cover_the_old(archive, watch, monkeypatch):
