@@ -59,9 +59,9 @@ def test_an_older_index_gains_keypoints_from_its_files_or_else_thumbnails(archiv
 
 def test_keyed_pictures_gain_a_method_in_an_index_with_no_folder(archive):
     put(archive.index, {"a": archive.picture(0), "b": archive.picture(1)})
-    assert archive.counts([], methods="grid") == {"updated": 2}
-    assert status(archive.index).coverage == {"hsv": 2, "grid": 2}
-    assert published(archive.index, "grid") == 2
+    assert archive.counts([], methods="sieve") == {"updated": 2}
+    assert status(archive.index).coverage == {"hsv": 2, "sieve": 2}
+    assert published(archive.index, "sieve") == 2
 
 
 def test_no_scan_and_no_forgetting_touches_a_keyed_picture(archive):

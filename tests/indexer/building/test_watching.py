@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from engine.methods.baselines.grid import Grid
 
 import indexer
 from engine.errors import LookalikeError
+from engine.methods.sieve import Sieve
 from engine.status import status
 from indexer.building.methods import choose_methods
 from indexer.building.notices import changed_paths
@@ -121,7 +121,7 @@ def test_a_passing_fault_is_tried_again_later_and_costs_nothing(archive, watch, 
 def test_a_method_that_is_turned_on_is_picked_up_or_its_failure_shown(archive, watch, monkeypatch):
     def turn_on():
         with Writer.shared(archive.index).edit() as edit:
-            edit.add_method("grid", choose_methods({}, ["grid"])["grid"])
+            edit.add_method("sieve", choose_methods({}, ["sieve"])["sieve"])
 
     def fail(*_):
         raise LookalikeError("no network")
@@ -129,14 +129,14 @@ def test_a_method_that_is_turned_on_is_picked_up_or_its_failure_shown(archive, w
     os.utime(archive.write("a.png", 0), (1, 1))
     watch(interval=3600)
     with monkeypatch.context() as patch:
-        patch.setattr(Grid, "prepare", fail, raising=False)
+        patch.setattr(Sieve, "prepare", fail, raising=False)
         turn_on()
         wait_for(lambda: status(archive.index).error == "no network")
     os.utime(archive.write("b.png", 1), (1, 1))
     wait_for(lambda: status(archive.index).coverage == {"hsv": 2})
     assert status(archive.index).error == "no network"
     turn_on()
-    wait_for(lambda: status(archive.index).coverage == {"hsv": 2, "grid": 2})
+    wait_for(lambda: status(archive.index).coverage == {"hsv": 2, "sieve": 2})
     wait_for(lambda: status(archive.index).error is None)
 
 
@@ -147,8 +147,8 @@ def test_the_old_methods_carry_on_if_a_requested_one_cannot_start(archive, watch
     os.utime(archive.write("a.png", 0), (1, 1))
     archive.build()
     os.utime(archive.write("b.png", 1), (1, 1))
-    monkeypatch.setattr(Grid, "prepare", fail, raising=False)
-    watch(methods="grid")
+    monkeypatch.setattr(Sieve, "prepare", fail, raising=False)
+    watch(methods="sieve")
     assert (status(archive.index).coverage, status(archive.index).error) == (
         {"hsv": 2},
         "no network",
@@ -169,13 +169,13 @@ def test_new_files_do_not_wait_for_a_method_to_cover_the_old(archive, watch, mon
     monkeypatch.setattr(Workers, "chunk_files", 1)
     (archive.root / "slow").touch()
     with Writer.shared(archive.index).edit() as edit:
-        edit.add_method("grid", choose_methods({}, ["grid"])["grid"])
-    wait_for(lambda: status(archive.index).coverage["grid"])
+        edit.add_method("sieve", choose_methods({}, ["sieve"])["sieve"])
+    wait_for(lambda: status(archive.index).coverage["sieve"])
     os.utime(archive.write("new.png", 99), (1, 1))
     wait_for(lambda: status(archive.index).images == 21)
-    assert status(archive.index).coverage["grid"] < 21
+    assert status(archive.index).coverage["sieve"] < 21
     (archive.root / "slow").unlink()
-    wait_for(lambda: status(archive.index).coverage["grid"] == 21)
+    wait_for(lambda: status(archive.index).coverage["sieve"] == 21)
 
 
 def test_watch_and_its_workers_end_with_their_parent(archive):
