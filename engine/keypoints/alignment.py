@@ -9,9 +9,8 @@ import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats
 
-NOISE = 1.5  # grey levels of detail that mean nothing
-CELL = 12  # pixels: a canvas has a whole number of cells a side
-
+_NOISE = 1.5  # grey levels of detail that mean nothing
+_BLOCK = 12  # a canvas's sides are multiples of this, which suits pyramids and Fourier transforms
 _SIDE = 144  # of a square with a canvas's greatest area
 _LEAST_SIDE = 24
 _MOST_DISTORTION = 2.5  # of one direction against another, and of near against far
@@ -30,7 +29,7 @@ class Canvas:
     overlap: tuple[float, float]  # the share of each picture that is there
 
     @staticmethod
-    def over(homography: Doubles, first: Bytes, second: Bytes) -> Canvas | None:
+    def over(homography: Doubles, first: Bytes, second: Bytes, side: int = _SIDE) -> Canvas | None:
         """None if they share too little, or if no camera could have given the map."""
         here = _within(homography, first, second)
         if len(here) < 3:
@@ -46,8 +45,8 @@ class Canvas:
         overlap = areas[0] / first.size, areas[1] / second.size
         inner = int(overlap[1] > overlap[0])  # the canvas is upright in the one that it fills
         start, extent = polygons[inner].min(axis=0), np.ptp(polygons[inner], axis=0)
-        zoom = np.sqrt(min(*areas, _SIDE**2) / areas[inner])
-        size = np.rint(extent * zoom / CELL).astype(int).clip(min=1) * CELL
+        zoom = np.sqrt(min(*areas, side**2) / areas[inner])
+        size = np.rint(extent * zoom / _BLOCK).astype(int).clip(min=1) * _BLOCK
         step = extent / size
         to_inner = np.vstack([np.column_stack([np.diag(step), start + step / 2]), [0, 0, 1]])
         inside = np.zeros(size[::-1], np.uint8)
@@ -85,7 +84,7 @@ def align(homography: Doubles, first: Bytes, second: Bytes) -> tuple[Doubles, Ca
 def detail(grey: Floats) -> Floats:
     """What is left without the local brightness and contrast: about -2 to 2, and 0 where flat."""
     band = cv2.GaussianBlur(grey, (5, 5), 0.8) - cv2.blur(grey, (7, 7))
-    return band / np.sqrt(cv2.blur(band * band, (11, 11)) + NOISE**2)
+    return band / np.sqrt(cv2.blur(band * band, (11, 11)) + _NOISE**2)
 
 
 def mapped(homography: Doubles, points: Doubles) -> Doubles:
@@ -126,7 +125,7 @@ def _within(homography: Doubles, first: Bytes, second: Bytes) -> Doubles:
 
 def _tracked(one: Floats, other: Floats, inside: Bytes, levels: int) -> Doubles | None:
     """The map that takes most patches of one detail to where they are in the other."""
-    spacing = max(np.sqrt(one.size) / _PATCHES, CELL / 2)
+    spacing = max(np.sqrt(one.size) / _PATCHES, _BLOCK / 2)
     rows, columns = (np.arange(spacing / 2, side, spacing).astype(int) for side in one.shape)
     y, x = np.nonzero(inside[np.ix_(rows, columns)])
     starts = np.column_stack([columns[x], rows[y]]).astype(np.float32)

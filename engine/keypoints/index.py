@@ -32,17 +32,18 @@ def write(view: View, draft: Draft, earlier: Files | None) -> tuple[int, Snapsho
 
     Returns the last change that the file reflects, and what it holds.
     """
-    count = view.covered(KEYPOINTS)
+    count, changes = view.covered(KEYPOINTS), 0
     index = BinaryIndex(earlier.array(_FILE)) if earlier else None
     if earlier and index and index.key_bits == _key_bits(count):
         _, added = view.changes(KEYPOINTS, earlier.snapshot.sequence)
+        changes = earlier.snapshot.details.changes + len(added)
     else:
         index, added = BinaryIndex.empty(_key_bits(count)), view.described(KEYPOINTS)
     writer = VectorWriter(index, added, draft.folder)
     for codes, labels in _entries(view, added):
         writer.add(codes, labels)
     writer.write(draft.file(_FILE))
-    return view.header.sequence, SnapshotDetails(count)
+    return view.header.sequence, SnapshotDetails(count, changes=changes)
 
 
 def index_of(view: View) -> KeypointIndex:

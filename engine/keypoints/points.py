@@ -63,6 +63,7 @@ class Keypoints:
 
     @staticmethod
     def unpack(packed: bytes) -> Keypoints:
+        packed = packed or _HEAD.pack(0, 0)  # a picture whose pixels are lost
         count = (len(packed) - _HEAD.size) // 12
         codes = np.frombuffer(packed, "<u8", count, _HEAD.size).copy()
         frames = np.frombuffer(packed, "<u4", count, _HEAD.size + codes.nbytes).copy()

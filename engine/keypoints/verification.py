@@ -2,7 +2,7 @@
 
 It takes three things. Enough agrees that chance is ruled out. No other shift fits nearly as well,
 as one would in a pattern or a blur. And what agrees is the picture, and not just a watermark, a
-frame or an app's bars.
+frame, an app's bars or a form's layout.
 """
 
 from dataclasses import dataclass
@@ -11,16 +11,17 @@ import cv2
 import numpy as np
 
 from engine.arrays import Bytes, Doubles, Floats
-from engine.keypoints.alignment import CELL, align, detail, mapped
+from engine.keypoints.alignment import Canvas, align, detail, mapped
 from engine.keypoints.geometry import Fit
 
 _LEAST_POINTS = 3
-_LEAST_CORNERS = 1.5
-_AMBIGUOUS = 0.8  # of the correlation, at any other shift
-# A copy has the same pixels wherever nothing covers them. Another photograph has other light,
-# other passers-by and parallax, so less is asked of it, but asked of its middle.
-_COPY_AGREEMENT, _VIEW_AGREEMENT = 0.55, 0.45
-_COPY_BEND = 0.004  # of the overlap's side
+_FEWEST_CORNERS, _MOST_CORNERS = 3, 14  # that are asked for, at an agreement of 1 and of 0
+_AMBIGUOUS = 0.85  # of the correlation, at any other shift
+# A copy has the same fine detail wherever nothing covers it. Another photograph of the same thing
+# has other light and parallax, so less is asked of it, and its coarse shapes count as well.
+_COPY_AGREEMENT, _VIEW_AGREEMENT = 0.65, 0.35
+_VIEW_BEND = 0.004  # of the overlap's side. No hand holds a camera that still
+_BLANK = 0.85  # the share of a form that is flat without its lettering
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +55,21 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
         return None
     inside = cv2.erode(canvas.inside, None).astype(np.float32)
     greys = canvas.show(first), canvas.show(second, homography)
-    details = detail(greys[0]) * inside, detail(greys[1]) * inside
-    if _corners(*details) < _LEAST_CORNERS or _rival(*details) > _AMBIGUOUS:
+    details = detail(greys[0]), detail(greys[1])
+    corners = _shared_corners(*details, inside)
+    if corners <= _FEWEST_CORNERS or _rival(*details, inside) > _AMBIGUOUS:
         return None
     agreement = _agreement(*greys, inside, focus=1)
-    if agreement < _COPY_AGREEMENT:
+    if corners < np.interp(agreement, (0, 1), (_MOST_CORNERS, _FEWEST_CORNERS)):
+        return None
+    if agreement >= _COPY_AGREEMENT:
+        proved = not (_is_form(greys[0]) and _is_rewritten(homography, first, second))
+    else:
         bend = _bend(points, mapped(homography, points), fit.mirrored)
-        if bend < _COPY_BEND * np.sqrt(canvas.overlap[1] * second.size):
-            return None
-        coarse = (cv2.pyrDown(cv2.pyrDown(it)) for it in (*greys, inside))
-        if _agreement(*coarse, focus=6) < _VIEW_AGREEMENT:
-            return None
+        is_view = bend >= _VIEW_BEND * np.sqrt(canvas.overlap[1] * second.size)
+        proved = is_view and (agreement + _shape_agreement(*greys, inside)) / 2 >= _VIEW_AGREEMENT
+    if not proved:
+        return None
     size = second.shape[1], second.shape[0]
     return Alignment(homography, size, len(points), fit.mirrored, canvas.overlap, agreement)
 
@@ -73,18 +78,17 @@ def _gradients(image: Floats) -> tuple[Floats, Floats]:
     return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
 
 
-def _corners(one: Floats, other: Floats) -> float:
-    """About how many cells agree in two directions. Any two straight edges agree in one.
+def _shared_corners(one: Floats, other: Floats, inside: Floats) -> int:
+    """The separate places where detail agrees in two directions. Any two edges agree in one.
 
-    Each counts by the lesser eigenvalue of the two gradients' mean outer product.
+    They are the peaks of the lesser eigenvalue of the gradients' mean outer product.
     """
     (ax, ay), (bx, by) = _gradients(one), _gradients(other)
-    xx, yy, xy, aa, bb = (
-        cv2.resize(it, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
-        for it in (ax * bx, ay * by, ax * by + ay * bx, ax * ax + ay * ay, bx * bx + by * by)
-    )
-    correlations = (xx + yy - np.hypot(xx - yy, xy)) / (np.sqrt(aa * bb) + 0.02)
-    return float(np.square(correlations.clip(min=0)).sum())
+    products = ax * bx, ay * by, ax * by + ay * bx, ax * ax + ay * ay + bx * bx + by * by
+    xx, yy, xy, energy = (cv2.blur(it * inside, (7, 7)) for it in products)
+    correlations = (xx + yy - cv2.magnitude(xx - yy, xy)) / (energy / 2 + 0.02)
+    peaks = correlations == cv2.dilate(correlations, None, iterations=5)
+    return int(np.count_nonzero(peaks & (correlations > 0.5)))
 
 
 def _agreement(one: Floats, other: Floats, inside: Floats, focus: int) -> float:
@@ -96,10 +100,21 @@ def _agreement(one: Floats, other: Floats, inside: Floats, focus: int) -> float:
     (ax, ay), (bx, by) = _gradients(one), _gradients(other)
     lengths = cv2.magnitude(ax, ay), cv2.magnitude(bx, by)
     cosines = (ax * bx + ay * by) / (lengths[0] * lengths[1] + 1e-6)
-    fainter, bolder = np.square(np.minimum(*lengths)), cv2.dilate(np.maximum(*lengths), None)
-    weights = inside * fainter / ((fainter + 1) * (bolder + 2))
+    fainter, bolder = np.minimum(*lengths), cv2.dilate(np.maximum(*lengths), None)
+    noise = 1 + np.square(0.15 * cv2.dilate(fainter, None, iterations=4))  # JPEG rings near edges
+    weights = inside * np.square(fainter) / ((np.square(fainter) + noise) * (bolder + 2))
     rows, columns = (np.sin(np.pi * (np.arange(n) + 0.5) / n) ** focus for n in one.shape)
     return float(rows @ (cosines * weights) @ columns / (rows @ weights @ columns + 1e-6))
+
+
+def _shape_agreement(one: Floats, other: Floats, inside: Floats) -> float:
+    """That of the middle's coarse shapes, with light lettering wiped out or dark, if less."""
+    agreements = []
+    for wipe in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
+        wiped = (cv2.morphologyEx(it, wipe, None, iterations=3) for it in (one, other))
+        coarse = (cv2.pyrDown(cv2.pyrDown(it)) for it in (*wiped, inside))
+        agreements.append(_agreement(*coarse, focus=6))
+    return min(agreements)
 
 
 def _bend(here: Doubles, there: Doubles, mirrored: bool) -> float:
@@ -112,10 +127,36 @@ def _bend(here: Doubles, there: Doubles, mirrored: bool) -> float:
     return float(miss / np.sqrt(len(here)))
 
 
-def _rival(one: Floats, other: Floats) -> float:
+def _rival(one: Floats, other: Floats, inside: Floats) -> float:
     """The greatest correlation at a shift of over a few pixels, as a share of that at none."""
-    spectra = cv2.mulSpectrums(cv2.dft(one), cv2.dft(other), 0, conjB=True)
+    spectra = cv2.mulSpectrums(cv2.dft(one * inside), cv2.dft(other * inside), 0, conjB=True)
     correlations = np.roll(cv2.idft(spectra), (3, 3), (0, 1))
     unshifted = correlations[:7, :7].max()
     correlations[:7, :7] = 0
     return float(correlations.max() / max(unshifted, 1e-6))
+
+
+def _is_form(grey: Floats) -> bool:
+    """Whether a picture is flat colour once a median has wiped out its lettering."""
+    wiped = cv2.medianBlur(grey.astype(np.uint8), 7).astype(np.float32)
+    return bool(np.mean(cv2.magnitude(*_gradients(wiped)) < 1.5) > _BLANK)
+
+
+def _is_rewritten(homography: Doubles, first: Bytes, second: Bytes) -> bool:
+    """Whether, seen closely, strokes stand in place of other strokes, as in other figures.
+
+    A caption or a watermark is not that: it mostly adds strokes where the other has none.
+    """
+    canvas = Canvas.over(homography, first, second, side=max(first.shape))
+    assert canvas
+    inside = cv2.erode(canvas.inside, None, iterations=4, borderValue=0)
+    one, other = (
+        (cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 2)) * inside
+        for grey in (canvas.show(first), canvas.show(second, homography))
+    )
+    one, other = (strokes / (strokes.std() + 1e-6) for strokes in (one, other))
+    ab, aa, bb = (cv2.blur(it, (7, 7)) for it in (one * other, one * one, other * other))
+    bolder, fainter = np.maximum(aa, bb), np.minimum(aa, bb).clip(min=0)
+    differing = (bolder > 1) & (ab < 0.8 * np.sqrt(bolder.clip(min=0) * fainter))
+    replaced = np.count_nonzero(differing & (fainter > 0.4 * bolder))
+    return replaced > max(12, 0.5 * np.count_nonzero(differing))
