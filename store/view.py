@@ -193,9 +193,6 @@ class View:
     def keypoints(self, ids: ArrayLike) -> tuple[Ids, list[bytes]]:
         return self._of_images(KEYPOINTS, ids)
 
-    def keypoint_blocks(self, size: int) -> Iterator[tuple[Ids, list[bytes]]]:
-        return self._blocks(KEYPOINTS, size)
-
     def described(self, method: str) -> Ids:
         """The ids that have a signature of this method."""
         return self._ids(self._table("signatures", method))

@@ -46,9 +46,23 @@ def verify(
 ) -> Diagnosis:
     """Check an index, salvage its catalog if that is damaged, and rebuild any faulty FAISS file.
 
-    `deep` also reads every photo. A damaged catalog is kept beside the new one, and counts among
-    the `problems` of the run that finds it.
+    Parameters
+    ----------
+    index
+        The index folder. By default `$LOOKALIKE_INDEX`, else the one in the user's data folder.
+    deep
+        Also read every photo, to find silent corruption.
+    listener
+        Is told of progress.
 
+    Returns
+    -------
+    Diagnosis
+        A damaged catalog is kept beside the new one, and counts among the `problems` of the run
+        that finds it.
+
+    Examples
+    --------
     >>> verify(deep=True).sound
     True
     """
