@@ -14,6 +14,7 @@ import indexer
 from engine.status import watcher
 from indexer.building.methods import choose_methods
 from indexer.items.writing import ItemWriter
+from indexer.maintenance.spares import Spares
 from indexer.processes import end_with_parent, start_child
 from store.catalog import index_folder
 from store.errors import IndexBusyError, LookalikeError
@@ -32,7 +33,7 @@ def application(
     Image.core.set_block_size(64 << 20)
     if access.write_token:
         ensure_index(folder)  # so that a search before the first put finds nothing, and no fault
-    writes = Writes(items=ItemWriter(folder), add_method=functools.partial(add_method, folder))
+    writes = Writes(ItemWriter(folder), Spares(folder), functools.partial(add_method, folder))
     return create_app(folder, access, writes=writes, warm=warm)
 
 
