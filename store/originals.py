@@ -50,6 +50,10 @@ def prepare(index: Path, added: Mapping[bytes, bytes], dropped: Iterable[bytes])
         sync(path)
 
 
+def is_unsettled(index: Path) -> bool:
+    return (index / _JOURNAL).exists()
+
+
 def settle(index: Path, is_held: Callable[[int, bytes], bool]) -> None:
     """Delete the journal's files that the catalog does not hold under their ids."""
     journal = index / _JOURNAL

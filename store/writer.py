@@ -83,7 +83,14 @@ class Writer:
                 raise LookalikeError(
                     f"the index in {folder} was replaced during the build: run it again"
                 )
-            originals.settle(folder, self._holds_original)  # after a writer that was killed
+            if originals.is_unsettled(folder):
+                # The last writer was killed, perhaps with a commit on the disk that readers have
+                # not been told of. Only another commit decides whether that one counts.
+                with current.writing(self._patience) as tables:
+                    edit = Edit(tables, current.columns)
+                    edit.header.revision += 1
+                    edit.finish()
+                originals.settle(folder, self._holds_original)
             try:
                 with current.writing(self._patience) as tables:
                     edit = Edit(tables, current.columns)

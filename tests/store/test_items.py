@@ -1,6 +1,7 @@
 """Keys, originals and fields, and what goes with a picture's content."""
 
 import os
+import shutil
 
 import pytest
 from hypothesis import given, settings
@@ -8,9 +9,10 @@ from hypothesis import strategies as st
 
 from store import originals
 from store.audit import audit
+from store.catalog import Catalog
 from store.records import FINGERPRINTS, KEYED, KEYPOINTS, Failure, File
 from store.writer import Writer
-from tests.store.conftest import content, killed_at, put, start
+from tests.store.conftest import content, exit_status, fork, killed_at, put, start
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process.*fork:DeprecationWarning")
 
@@ -71,6 +73,25 @@ def test_a_put_may_be_killed_at_any_step(tmp_path):
         if not killed:
             break
     assert outcomes == {(True, b"old"), (True, b"new"), (False, b"new")}
+
+
+def test_a_put_may_be_killed_between_its_commit_and_telling_readers(writer, tmp_path):
+    put_item(writer, "k", b"old")
+    readers = writer.catalog.folder / "lock.mdb"
+
+    def put_unannounced():
+        before = readers.read_bytes()[:128]  # holds the number of the last commit
+        originals.settle = lambda *_: None
+        put_item(writer, "k", b"new")
+        with open(readers, "r+b") as file:
+            file.write(before)
+
+    assert exit_status(fork(put_unannounced)) == 0
+    with writer.edit():
+        pass
+    for folder in (writer.catalog.folder, shutil.copytree(readers.parent, tmp_path / "reopened")):
+        with Catalog(folder).read() as view:
+            assert [view.original(view.record(1))] == files_of(writer)
 
 
 def test_a_journal_can_name_nothing_but_an_original(writer):
