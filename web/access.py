@@ -23,6 +23,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from engine.errors import BadRequestError
+from web.library import library
 
 blueprint = Blueprint("access", __name__)
 
@@ -135,6 +136,8 @@ def refusal(right: Right) -> str:
     access = policy()
     if _sent_by_foreign_page():
         return _FOREIGN_PAGE
+    if library().read_only:
+        return "this application was handed no writer: serve wsgi:app"
     if right is Right.UPKEEP and access.public:
         return "a public server takes no such change: make it on the command line"
     if _holds(access.write_token) or (right is Right.UPKEEP and access.local_only):

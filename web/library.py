@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from flask import abort, current_app
+from flask import current_app
 
 from engine import open_collection
 from engine.collection import Collection
@@ -25,7 +25,7 @@ class Library:
     def __init__(self, index: str | os.PathLike[str] | None, writes: Writes | None) -> None:
         self.duplicates: Jobs[Any] = Jobs()
         self._index = Path(index).absolute() if index else None
-        self._writes = writes
+        self.read_only, self._writes = writes is None, writes
         self._warm = threading.Event()
         self._warm.set()
         self._turns = threading.Semaphore(limits.CALLS_AT_ONCE)
@@ -37,7 +37,8 @@ class Library:
 
     @property
     def writes(self) -> Writes:
-        return self._writes or abort(403, "this application was made to read only: use wsgi:app")
+        assert self._writes, "a read-only application grants no right to write"
+        return self._writes
 
     @property
     def warming_up(self) -> bool:

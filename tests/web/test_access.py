@@ -3,7 +3,7 @@
 import pytest
 
 from engine.errors import BadRequestError
-from web import Access
+from web import Access, create_app
 from web.api.operation import OPERATIONS
 
 ELSEWHERE = {"REMOTE_ADDR": "192.0.2.7"}
@@ -169,6 +169,12 @@ def test_every_call_that_is_not_a_query_is_guarded(client_of, index):
         if rule.rule.startswith("/api") and rule.methods & {"POST", "PUT", "PATCH", "DELETE"}:
             guarded = OPERATIONS[app.view_functions[rule.endpoint]].needs is not None
             assert guarded != (rule.rule.rpartition("/")[2] in queries), rule
+
+
+def test_an_application_with_no_writer_only_reads(index):
+    client = create_app(index, Access(write_token="w"), warm=False).test_client()
+    assert client.put("/api/items/a", headers=WRITER).status_code == 403
+    assert "no writer" in client.get("/api/server").json["read_only"]
 
 
 def test_the_write_token_reads_and_signs_in(client_of, index):
