@@ -17,8 +17,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import psutil
-from PIL import Image
+from PIL import Image, ImageOps
 from skimage import segmentation
 
 import engine
@@ -123,27 +124,30 @@ def against(method: str, name: str, rival: Callable[..., object], step: int, mos
 
 
 def large() -> None:
-    """Camera-sized files: mosaics of 192 photos, which have a photo's detail in every part."""
-    folder, rng, tiles = fresh("large"), np.random.default_rng(0), photos("wang")
-    for number in range(40):
-        canvas = Image.new("RGB", (4000, 3000))
-        for corner in itertools.product(range(0, 4000, 250), range(0, 3000, 250)):
-            canvas.paste(Image.open(tiles[rng.integers(len(tiles))]), corner)
-        canvas.save(folder / f"{number}.jpg", quality=90)
+    """Camera-sized files: a mosaic of 192 photos, which has a photo's detail in every part."""
+    pillow_heif.register_heif_opener()
+    canvas, corners = Image.new("RGB", (4000, 3000)), itertools.product(range(16), range(12))
+    for (column, row), tile in zip(corners, photos("wang")[::5], strict=False):
+        canvas.paste(Image.open(tile), (250 * column, 250 * row))
+    for suffix, count in (("jpg", 60), ("png", 12), ("heic", 12)):
+        first = fresh("large") / f"0.{suffix}"
+        canvas.save(first, quality=90, compress_level=1, enc_params={"preset": "ultrafast"})
+        for number in range(1, count):
+            shutil.copy(first, first.with_stem(str(number)))
+        ours = build_time(first.parent, "appearance")
+        theirs = cpu_seconds(lambda: [reduced(first) for _ in range(count)]) / count  # noqa: B023
+        megabytes = first.stat().st_size / 1e6
+        beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.1f} ms, {megabytes:.1f} MB a file"
+        what = f"12-megapixel {suffix} build / Pillow's decode to {WORKING_SIZE} pixels"
+        report(what, ours / theirs, at_most=1.3, beside=beside)
 
-    def draft_all() -> None:
-        for path in folder.iterdir():
-            with Image.open(path) as image:
-                image.draft("RGB", fitted(image.size, WORKING_SIZE))
-                image.load()
 
-    ours = min(build_time(folder, "appearance") for _ in range(2))
-    theirs = cpu_seconds(draft_all, repeats=2) / 40
-    megabytes = np.mean([path.stat().st_size for path in folder.iterdir()]) / 1e6
-    beside = f"{ours * 1e3:.1f} ms against {theirs * 1e3:.1f} ms, {megabytes:.1f} MB a file"
-    report(
-        "12-megapixel JPEG build / draft decode alone", ours / theirs, at_most=1.5, beside=beside
-    )
+def reduced(path: Path) -> Image.Image:
+    """As little as Pillow can decode for an upright picture of the working size."""
+    with Image.open(path) as image:
+        size = fitted(image.size, WORKING_SIZE)
+        image.draft("RGB", size)
+        return ImageOps.exif_transpose(image.resize(size, reducing_gap=3))
 
 
 def workers() -> None:

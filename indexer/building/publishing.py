@@ -63,6 +63,8 @@ def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
 def refresh(writer: Writer, progress: Progress = lambda stage, done, total: None) -> None:
     """At the end of a build: publish what is due, and mend any files that are damaged."""
     progress("Publishing", 0, 0)
+    if thread := _threads.get(writer.catalog.folder):
+        thread.join()
     with writer.publishing():
         with writer.catalog.read() as view:
             stale = [

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
+from engine.duplicates.files import LIBRARY
 from engine.imaging import readable_extensions
 from store.records import Root, beneath
 from store.view import AnyPath
@@ -30,11 +31,9 @@ _LITTER = {
     b"thumbs.db",
     b"desktop.ini",
 }
-# Apple's and Capture One's libraries, which hold previews and caches beside the originals.
-_LIBRARY = rb"([^/]+\.(photos?library|migratedphotolibrary|aplibrary|cocatalog)|iphoto library)"
 # The folders in which photo managers keep previews, as "parent/name" in lower case.
 _PREVIEW_FOLDERS = [
-    _LIBRARY + rb"/(?!(originals|masters)$).*",
+    LIBRARY + rb"/(?!(originals|masters)$).*",
     rb".*\.(lrdata|lrcat-data)",  # Lightroom
     rb"captureone/cache",  # a Capture One session
     rb".*/ipod photo cache",  # iTunes
@@ -64,11 +63,6 @@ def is_litter(name: bytes) -> bool:
 def holds_previews(folder: bytes) -> bool:
     """Whether a folder is a photo manager's cache, by the last two names in its path."""
     return bool(_PREVIEWS.fullmatch(b"/".join(folder.lower().split(b"/")[-2:])))
-
-
-def in_library(path: bytes) -> bool:
-    """Whether a file lies in a photo manager's library, which moving it would damage."""
-    return bool(re.search(rb"/%b/" % _LIBRARY, path.lower()))
 
 
 def exclusion(patterns: Iterable[bytes]) -> re.Pattern[str] | None:

@@ -10,7 +10,7 @@ import indexer
 from engine.errors import LookalikeError
 from engine.imaging import encode_jpeg
 from engine.status import status
-from indexer.files.scan import Scan, in_library
+from indexer.files.scan import Scan
 from store.catalog import Catalog
 from store.writer import Writer
 
@@ -136,7 +136,6 @@ def test_photo_managers_previews_are_not_photos(archive, top):
         archive.write(name, seed)
     archive.build(archive.root / top)
     assert set(archive.ids()) == {name for name in photos if name.startswith(top)}
-    assert [in_library(os.fsencode(archive.root / it)) for it in photos] == [1, 1, 0, 0]
 
 
 def test_status_notes_a_jpeg_that_is_cut_short(archive):
