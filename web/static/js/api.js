@@ -27,9 +27,10 @@ export function send(path, image, options = {}, signal) {
 export const post = async (...request) => (await send(...request)).json();
 
 /** Ask for a change. */
-export async function write(path, fields, method = "POST") {
+export async function write(path, fields, options = {}) {
   const headers = { "Content-Type": "application/json" };
-  return (await call(`api/${path}`, { method, headers, body: JSON.stringify(fields) })).json();
+  const request = { method: "POST", headers, body: JSON.stringify(fields) };
+  return (await call(`api/${path}?${encode(options)}`, request)).json();
 }
 
 /** Rejects with the reason why a URL cannot be had, which an image or a download never tells. */

@@ -5,8 +5,16 @@ import { html, renew } from "./dom.js";
 import { clearFiltersButton } from "./filters.js";
 import { Grid } from "./grid.js";
 import { cards } from "./layout.js";
-import { ask, button, complain, message, paragraph, progressBar } from "./messages.js";
-import { toast, toggle } from "./messages.js";
+import {
+  ask,
+  button,
+  complain,
+  message,
+  paragraph,
+  progressBar,
+  toast,
+  toggle,
+} from "./messages.js";
 import { counted, differences, dimensions, fileName, fileSize, sentence } from "./phrases.js";
 import { FILTERS, change, current, isFiltered, isOn, listed, pick } from "./state.js";
 import { checkStatus, status } from "./status.js";
@@ -25,10 +33,18 @@ const ROLES = {
 };
 
 const choicesOf = (state) => ({
-  ...pick(state, [...FILTERS, "similar", "prefer"]),
-  ...(state.keep && { keep: listed(state.keep).map(Number) }),
+  ...pick(state, [...FILTERS, "similar", "prefer", "keep"]),
   elsewhere: true,
 });
+
+/** Ask until the groups have been found. The server holds each request, which paces this. */
+async function settled(request, onPending) {
+  for (;;) {
+    const reply = await request();
+    if (!reply.stage) return reply;
+    onPending?.(reply);
+  }
+}
 
 /** `meanwhile(element)` shows the progress of a long wait. */
 export function duplicates(state, meanwhile) {
@@ -38,11 +54,11 @@ export function duplicates(state, meanwhile) {
       size: PAGE,
       async fetch(offset, signal) {
         const options = { offset, limit: PAGE, ...choicesOf(state) };
-        let reply;
-        // The server holds each request for a moment, which paces this loop.
-        while (!(reply = await get("duplicates", options, signal)).groups)
-          if (!latest) meanwhile(waiting(reply));
-        removed = await get("duplicates/removed", {}, signal);
+        const reply = await settled(
+          () => get("duplicates", options, signal),
+          (pending) => latest || meanwhile(waiting(pending)),
+        );
+        removed = !status.server.read_only && (await get("duplicates/removed", {}, signal));
         latest = reply;
         const items = reply.groups.map((images, place) => groupOf(images, reply.details[place]));
         return { items, total: reply.total };
@@ -113,7 +129,6 @@ function totals(state, latest, removed) {
             "small primary",
           )),
     removed.files > 0 &&
-      !status.server.read_only &&
       button(`${counted(removed.files, "file")} set aside`, () => offerToRestore(removed), "small"),
     spares > 0 &&
       status.server.read_only &&
@@ -242,11 +257,11 @@ function keep({ members }, { image }) {
 }
 
 /** Ask the server for a change, say what came of it, and bring the list up to date. */
-async function act(path, fields, report) {
+async function act(path, fields, report, options) {
   if (acting) return;
   acting = true;
   toast("Working…", { lasting: true });
-  await write(`duplicates/${path}`, fields).then(report, complain);
+  await settled(() => write(`duplicates/${path}`, fields, options)).then(report, complain);
   acting = false;
   await checkStatus({ changed: true });
 }
@@ -283,7 +298,7 @@ async function setAllAside({ plan, spares, space }) {
         "back until you empty it.",
     ),
   );
-  if (agreed) act("remove-all", { plan, ...choicesOf(current()) }, reportRemoval);
+  if (agreed) act("remove-all", { plan }, reportRemoval, choicesOf(current()));
 }
 
 async function offerToRestore({ files, space, folders }) {
