@@ -12,6 +12,8 @@ export class Refusal extends Error {
 
 export const pictureUrl = (image, kind) => `api/images/${image.id}/${kind}?v=${image.version}`;
 
+export const fileUrl = (image) => `api/images/${image.id}/file`;
+
 export const get = async (path, options = {}, signal) =>
   (await call(`api/${path}?${encode(options)}`, { signal })).json();
 

@@ -15,7 +15,7 @@ import {
   toast,
   toggle,
 } from "./messages.js";
-import { counted, differences, dimensions, fileName, fileSize, sentence } from "./phrases.js";
+import { counted, differences, dimensions, fileName, fileSize, sentence, sum } from "./phrases.js";
 import { FILTERS, change, current, isFiltered, isOn, listed, pick } from "./state.js";
 import { checkStatus, status } from "./status.js";
 import { badge, thumbnail } from "./tile.js";
@@ -103,6 +103,8 @@ function groupOf(images, { roles, spare, missing, notes, space }) {
   return { members, space };
 }
 
+const isMovable = ({ missing, image }) => !missing && !image.key;
+
 // What is shown
 
 const waiting = ({ stage, done, total }) =>
@@ -146,8 +148,11 @@ function nothingFound(state, { building, current: upToDate }) {
 }
 
 function card(group, grid) {
-  const { members, space } = group;
-  const spares = members.filter(({ spare }) => spare);
+  const { members } = group;
+  const similar = isOn(current().similar);
+  const going = members.slice(1).filter((each) => (similar ? isMovable(each) : each.spare));
+  const space = fileSize(similar ? sum(going.map(({ image }) => image.size)) : group.space);
+  const label = `Set aside ${counted(going.length, similar ? "other" : "spare")} (${space})`;
   const open = ({ image }) => {
     const at = grid.pages.indexOf((each) => grid.key(each) === grid.key(group));
     openViewer({ open: image.id, at: at || null });
@@ -159,13 +164,9 @@ function card(group, grid) {
       "header",
       {},
       html("h3", {}, counted(members.length, "file")),
-      spares.length > 0 &&
+      going.length > 0 &&
         !status.server.read_only &&
-        button(
-          `Set aside ${counted(spares.length, "spare")} (${fileSize(space)})`,
-          ({ detail }) => detail < 2 && setAside(group, spares),
-          "small",
-        ),
+        button(label, ({ detail }) => detail < 2 && setAside(group, going), "small"),
     ),
     html(
       "ul",
@@ -214,8 +215,8 @@ function compared(group, image, at) {
     others.findIndex((each) => each.image.id === image.id),
   );
   const step = (by) => others[place + by] && { open: others[place + by].image.id, at };
-  const caption = ({ role, name, folder, image: { size, ...rest } }) =>
-    `${ROLES[role][0]}: ${folder}/${name} · ${dimensions(rest)} · ${fileSize(size)}`;
+  const caption = ({ role, name, folder, image: each }) =>
+    [ROLES[role][0], dimensions(each), fileSize(each.size), `${name} in ${folder}`].join(" · ");
   return {
     image: others[place].image,
     beside: keeper.image,

@@ -5,7 +5,7 @@
 // picture to stand `beside` it, with `captions` and `actions`.
 
 import { resultWithin, showAligned } from "./aligned.js";
-import { get, pictureUrl, post, probe } from "./api.js";
+import { fileUrl, get, pictureUrl, post, probe } from "./api.js";
 import { byId, followDrag, html, icon, put, renew } from "./dom.js";
 import { button, toast, toggle } from "./messages.js";
 import { showPairs } from "./pairs.js";
@@ -120,7 +120,7 @@ function describe() {
   part("note").textContent = "";
   part("copy").lastChild.textContent = "Copy path";
   part("search").href = link(searchFor({ id: image.id }));
-  part("download").href = `api/images/${image.id}/file`;
+  part("download").href = fileUrl(image);
   part("folder").hidden = part("copy").hidden = Boolean(image.key);
   part("search").hidden = Boolean(actions);
   const marker = ({ kind, symbol, label }) => {
@@ -216,7 +216,7 @@ function showFullSize(images) {
   panes.forEach((pane, place) => {
     const image = images[place];
     const original = BROWSERS_SHOW.includes(image.format)
-      ? pictureUrl(image, "file")
+      ? fileUrl(image)
       : `${pictureUrl(image, "preview")}&full=true`;
     pane.firstChild.append(layer(original));
     pane.firstChild.style.width = `${width}px`;
