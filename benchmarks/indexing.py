@@ -275,15 +275,14 @@ def busy() -> None:
     queries = itertools.cycle([decode(path).pixels for path in photos("holidays")])
 
     def search_ms(options: dict[str, str]) -> float:
-        time.sleep(0.05)
         start = time.thread_time()
         collection.search(next(queries), **options)
         return 1e3 * (time.thread_time() - start)
 
     kinds = {"a search": {}, "  by regions alone": {"matches": "off"}}
-    quiet = [[*map(search_ms, kinds.values())] for _ in range(300)]
+    quiet = [[*map(search_ms, kinds.values())] for _ in range(200)]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        building, during = pool.submit(replay, index, 20_000), []
+        building, during = pool.submit(replay, index, 15_000), []
         while not building.done():
             during.append([*map(search_ms, kinds.values())])
         building.result()
