@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 import indexer
 from benchmarks.servers import gunicorn
-from tests.web.page.looking import heading
 
 
 def test_from_copies_to_none_and_back(visit, own_photos, tmp_path, assert_accessible):
@@ -65,5 +64,5 @@ def test_from_copies_to_none_and_back(visit, own_photos, tmp_path, assert_access
         page.reload()
         expect(groups.filter(has_text="rocket.jpg").locator(".badge").last).to_have_text("Missing")
         page.get_by_role("button", name="Similar shots").click()
-        expect(heading(page, "No similar shots")).to_be_visible()
+        expect(coffee.get_by_role("button", name="Set aside 1 other")).to_be_visible()
         page.close()

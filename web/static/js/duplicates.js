@@ -239,10 +239,7 @@ function choicesFor(group, member, kind) {
   const writable = !status.server.read_only;
   return [
     !member.missing && choice("Keep this", () => keep(group, member)),
-    writable &&
-      !member.missing &&
-      !member.image.key &&
-      choice("Set aside", () => setAside(group, [member])),
+    writable && isMovable(member) && choice("Set aside", () => setAside(group, [member])),
     writable && choice("Not a copy", () => markDistinct(group, member)),
   ];
 }

@@ -116,7 +116,7 @@ let lastChanged = null; // typing a date changes it often, which should make one
 async function apply(field, { quietly = false } = {}) {
   // Mending one date can make the other valid.
   const together = field.type === "date" ? [after, before] : [field];
-  for (const each of together) tell(each, "");
+  let mistake = "";
   try {
     const changes = {};
     for (const each of together.filter((it) => it === field || it.validity.valid))
@@ -129,7 +129,9 @@ async function apply(field, { quietly = false } = {}) {
     lastChanged = field;
   } catch (error) {
     if (!(error instanceof Mistake)) complain(error);
-    else if (!quietly) tell(field, error.message);
+    else if (!quietly) mistake = error.message;
+  } finally {
+    for (const each of together) tell(each, each === field ? mistake : "");
   }
 }
 
