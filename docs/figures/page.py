@@ -52,19 +52,20 @@ def shoot(page: Page, name: str) -> None:
 
 
 def main(share: str = "/usr/share") -> None:
-    with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory(prefix="demo-") as work, sync_playwright() as playwright:
         folder, index, query = (Path(work, name) for name in ("Pictures", "index", "piece.jpg"))
         folder.mkdir()
         make_collection(Path(share), folder)
         make_query(folder / "cincinnati-bridge.jpg", query)
         indexer.build(folder, index, methods=["words"], jobs=1)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 680})
+        page = browser.new_page(viewport={"width": 1120, "height": 476})
         page.set_default_timeout(120_000)
         with gunicorn(index, "--threads=8", "--timeout=300") as server:
             page.goto(f"{server.url}/?text=an animal")
             page.get_by_role("button", name="Show where").click()
             shoot(page, "page")
+            page.set_viewport_size({"width": 1360, "height": 700})
             page.locator("#file").set_input_files(query)
             page.locator(".tile a:has(.verified)").first.press("Space")
             shoot(page, "viewer")

@@ -3,11 +3,11 @@
 import shutil
 
 import pytest
-from marionette_driver import By, Wait
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 
 from tests.web.page.looking import DRAWN, IN_SIGHT
+
+driver = pytest.importorskip("marionette_driver")
+By, Wait, Keys = driver.By, driver.Wait, driver.keys.Keys
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 QUIET = {
@@ -22,7 +22,7 @@ QUIET = {
 pytestmark = pytest.mark.skipif(not FIREFOX, reason="Firefox is not installed")
 
 
-class Firefox(Marionette):
+class Firefox(driver.marionette.Marionette):
     def value(self, expression):
         return self.execute_script(f"return {expression}")
 

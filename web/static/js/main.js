@@ -115,7 +115,7 @@ function remedies(error, state, place) {
 
 function stillWorking(state) {
   const advice = status.server.warming_up
-    ? progress({ stage: "compiling" })
+    ? progress({ stage: "warming" })
     : paragraph(
         state.exact
           ? "Checking every picture takes longer in a large collection."

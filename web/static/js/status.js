@@ -14,6 +14,7 @@ const STAGES = {
     `Downloading the model: ${fileSize(done)} of ${fileSize(total)}`,
   preparing: () => "Getting ready",
   compiling: ({ done }) => `Compiling, for the first run only${done ? `: step ${done}` : ""}`,
+  warming: () => "Warming up: slow on the first run only",
   indexing: ({ done, total }) => `Indexing: ${done.toLocaleString()} of ${counted(total, "file")}`,
   publishing: () => "Finishing the index",
 };
@@ -94,7 +95,7 @@ function show() {
     hidden: !problems,
     textContent: problems > 99 ? "99+" : problems,
   });
-  const busy = building ?? (server?.warming_up && { stage: "compiling" });
+  const busy = building ?? (server?.warming_up && { stage: "warming" });
   renew(byId("activity"), images > 0 && !refusal && busy && progress(busy));
   renew(byId("warnings"), images > 0 && warnings().map(warning));
   if (byId("status").open)

@@ -80,10 +80,11 @@ export async function showViewer(state, view) {
     shown = { ...viewed, query: view.query, feedback: view.feedback?.(image), state, look };
     for (const name of ["previous", "next"]) part(name).ariaDisabled = String(!shown[name]);
     if (same) return;
-    if (!dialog.open) dialog.showModal();
+    const opening = !dialog.open;
+    if (opening) dialog.showModal();
     describe();
     draw();
-    if (!dialog.contains(document.activeElement)) dialog.focus();
+    if (opening || !dialog.contains(document.activeElement)) dialog.focus();
   } catch (error) {
     if (signal.aborted) return;
     if (shown && error.status !== 404) return showProblem(error);
