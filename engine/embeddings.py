@@ -68,10 +68,11 @@ def colours_of(codes: Bytes) -> Floats:
 
 def vectors_of(codes: Bytes) -> Floats:
     """Each row's unit vector."""
-    return (codes[:, VECTOR] - np.float32(_ZERO)) / _UNIT
+    return np.divide(codes[:, VECTOR] - np.float32(_ZERO), _UNIT, dtype=np.float32)
 
 
 def lengths_of(codes: Bytes) -> Floats:
+    """How long each row's vector was."""
     return codes[:, LENGTH] / np.float32(_LENGTH_UNIT)
 
 

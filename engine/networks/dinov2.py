@@ -59,9 +59,9 @@ def _embedded(graph: Graph, weights: Weights, smooth: bool) -> str:
     first, grid = np.split(weights["embeddings.position_embeddings"][0], [1])
     side, width = math.isqrt(len(grid)), grid.shape[1]
     # PyTorch's bicubic filter is another one when it antialiases.
-    cubic = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5} if smooth else {}
-    planes = grid.T.reshape(1, width, side, side)
-    planes = graph.op("Resize", planes, "", "", [1, width, PATCHES, PATCHES], mode="cubic", **cubic)
+    smoothed: dict[str, Any] = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
+    inputs = grid.T.reshape(1, width, side, side), "", "", [1, width, PATCHES, PATCHES]
+    planes = graph.op("Resize", *inputs, mode="cubic", **(smoothed if smooth else {}))
     positions = graph.op("Transpose", graph.op("Flatten", planes, axis=2))
     leading = [weights["embeddings.cls_token"][0] + first]
     if "embeddings.register_tokens" in weights:

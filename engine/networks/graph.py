@@ -33,7 +33,7 @@ class Dense(NamedTuple):
     weight: Floats  # (outputs, inputs)
     bias: Floats
 
-    def scaled(self, factors: ArrayLike) -> "Dense":
+    def scaled(self, factors: Floats | float) -> "Dense":
         """The layer with its outputs multiplied."""
         return Dense((self.weight.T * factors).T, self.bias * factors)
 

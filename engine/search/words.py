@@ -21,32 +21,33 @@ from engine.signature import Batch
 from engine.signature_reader import SignatureReader, palettes_of
 
 _PART_SHARE = 0.5  # how much the best region counts beside the whole picture, for a box
-_ALL_OF = 0.07  # a text that scores this much lower than another counts e times as much
+_ALL_OF = 0.07  # a text that scores this much below another counts e times as much
 _ABSENT = 0.06  # a score up to this says nothing, so `without` starts there
-_AVERSION = 1.0
 # These bring the spread of a picture's and a palette's distances to that of the words' scores.
 _PICTURE_WEIGHT, _COLOUR_WEIGHT = 0.25, 0.002
-# A picture's one vector orders them only roughly, so so many more are compared region by region.
+# A picture's one vector orders them only roughly, so several times more are compared region by region.
 _DEPTH, _LEAST_DEPTH = 4, 1000
 _HOT = 0.03  # a region that scores this much below the best is e times fainter in the heat map
 # The network keeps notes on a picture's subject in plain background, whose vectors are short.
 _LENGTH_POWER = 4
+_BLUR = 1 / 14  # of a picture's side: one patch
 
 
 def seeking_regions(reader: SignatureReader, query: RegionQuery | None, options: Options) -> Query:
-    """Add the options' words to a query by picture or colours, which may be absent."""
-    method, other = reader.method, query
-    if (options.text or options.without) and options.metric:
+    """For a method that reads text: the options' words, with any query by picture or colours."""
+    other: RegionQuery | EmbeddingQuery | None = query
+    picture, has_words = query.picture if query else None, options.text or options.without
+    if has_words and options.metric:
         raise BadRequestError("metric does not go with text or without: leave one out")
-    if query and method.reads_text and options.part and not options.metric:
-        signature = query.signatures[0]
-        parts = [Phrase(it, _PART_SHARE) for it in embeddings.vectors_of(signature.codes)]
-        other = EmbeddingQuery(reader, parts, part=query.variants[0], picture=query.picture)
-    if not (options.text or options.without):
-        assert other
+    if query and options.part and not options.metric:
+        part = query.variants[0]
+        regions = [Phrase(it, _PART_SHARE) for it in embeddings.vectors_of(part.signature.codes)]
+        other = EmbeddingQuery(reader, regions, part=part, picture=picture)
+    if other and not has_words:
         return other
-    sought, unwanted = ([*map(method.describe_text, it)] for it in (options.text, options.without))
-    return EmbeddingQuery(reader, sought, unwanted, other, picture=query and query.picture)
+    read = reader.method.describe_text
+    sought, unwanted = [*map(read, options.text)], [*map(read, options.without)]
+    return EmbeddingQuery(reader, sought, unwanted, other, picture=picture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class EmbeddingQuery(Query):
                 distances += 1 + _ALL_OF * np.log(np.exp(-scores / _ALL_OF).mean(axis=1))
         if self.unwanted:
             excess = (self._scores(batch, self.unwanted) - _ABSENT).clip(min=0)
-            distances += _AVERSION * excess.sum(axis=1)
+            distances += excess.sum(axis=1)
         if other := self.other:
             if other.reader.space == "palettes":
                 batch = palettes_of(self.reader.method, batch)
@@ -186,7 +187,7 @@ class EmbeddingQuery(Query):
 
 
 def _hottest(heat: Doubles, labels: Labels, result: Result) -> Box:
-    """The box around the peak of the regions' heat, once that is blurred by about a patch."""
+    """The box around the peak of the regions' heat, once that is blurred."""
     down, across = map(_blur, labels.shape)
     blurred = down @ heat[labels] @ across
     row, column = np.unravel_index(blurred.argmax(), labels.shape)
@@ -201,7 +202,7 @@ def _hottest(heat: Doubles, labels: Labels, result: Result) -> Box:
 
 def _blur(cells: int) -> Doubles:
     """A Gaussian filter along one side, as a matrix."""
-    places = np.arange(cells) * 14 / cells
+    places = np.arange(cells) / (_BLUR * cells)
     return np.exp(-((places[:, None] - places) ** 2) / 2)
 
 
