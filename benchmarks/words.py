@@ -36,6 +36,7 @@ from engine.signature import Signature
 from engine.signature_reader import SignatureReader
 from indexer.building import publishing
 from indexer.evaluation.scoring import average_precision
+from store.catalog import Catalog
 from store.records import Content, File, MethodRecord
 from store.writer import Writer
 
@@ -266,7 +267,7 @@ def collection_of(size: int) -> Path:
         return folder
     real: list[Signature] = []
     for name in ("scenes", "wang", "holidays", "caltech"):
-        with Writer.open(index_of(name)) as source, source.catalog.read() as view:
+        with Catalog(index_of(name)).read() as view:
             real += [
                 it[i]
                 for _, it in SignatureReader.open(view, "words").blocks()

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from engine.networks.siglip import Siglip
 
 _SALIENCE = 0.3  # a patch weighs exp(this * its logit), so that small things keep their own regions
-_TEXT_CENTRING = 0.7  # how much of the mean text is taken from each
 # A thing is best sought in a region, and a sentence in the whole picture.
 _REGION_SHARE, _SHORT_TEXT = 0.6, 3
 
@@ -79,7 +78,7 @@ class Words(Pretrained, frozen=True):
     def describe_text(self, text: str) -> Phrase:
         network = self._ready()
         tokens, centres = network.tokenize(text), network.calibration
-        vector = unit((network.read(tokens) - _TEXT_CENTRING * centres.text) @ centres.axes)
+        vector = unit((network.read(tokens) - centres.text) @ centres.axes)
         return Phrase(vector, _REGION_SHARE * _SHORT_TEXT / max(len(tokens), _SHORT_TEXT))
 
     def colours(self, codes: Bytes) -> Floats:

@@ -17,6 +17,8 @@ class Metric(ABC):
     """Compares signatures. The directed form charges only for finding the query in the target."""
 
     moves_weight: ClassVar[bool] = False  # or else only asks how near the nearest region is
+    # For each candidate, so many are chosen by compact codes and then by full signatures.
+    shortlist_depth: ClassVar[int] = 1
 
     directed: bool = False
     capacity: float = PART_CAPACITY  # for directed transport

@@ -46,7 +46,7 @@ def dual_bounds(
     capacity: float,
     cutoff: float,
 ) -> Doubles:
-    """Bounds from prices on the chosen targets' regions, tightened only while under `cutoff`."""
+    """Bounds from dual potentials on the chosen targets' regions, tightened only while under `cutoff`."""
     bounds = np.empty(len(chosen))
     for place, target in enumerate(chosen):
         first, last = starts[target], starts[target + 1]
@@ -117,7 +117,7 @@ def _nearest_bound(
 def _dual_bound(
     costs: Floats, potentials: Floats, supply: Doubles, demand: Doubles, capacity: float
 ) -> float:
-    """Weak duality, valid for any prices >= 0: rows buy where it is cheapest, less all takings.
+    """Weak duality, valid for any potentials >= 0: each row's least cost, less the columns'.
 
     Overwrites the costs.
     """
@@ -136,7 +136,7 @@ def _dual_bound(
 def _sinkhorn_potentials(
     costs: Floats, least: Floats, supply: Doubles, demand: Doubles, capacity: float
 ) -> Floats:
-    """Nearly optimal column prices, from a few rounds of entropic transport."""
+    """Nearly optimal column potentials, from a few rounds of entropic transport."""
     rows, columns = costs.shape
     excess = np.float32(0)
     for i in range(rows):

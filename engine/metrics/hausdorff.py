@@ -18,6 +18,8 @@ _HIGHEST = 2**31 - 1
 class Hausdorff(Metric):
     """Equations 5-7: the worst of the gaps between a region and its nearest partner."""
 
+    shortlist_depth = 3  # one pair of regions decides, so the codes' errors do not average out
+
     def distances(
         self, query: Signature, targets: Batch, k: int | None = None, cutoff: float = math.inf
     ) -> Doubles:

@@ -71,6 +71,15 @@ class Query(ABC):
         """Quick figures that order the signatures much as their distances would."""
         return self.distances(batch)
 
+    def refined(self, block: Ids) -> Ids:
+        """Candidates in the order of their full signatures' estimates."""
+        ids, estimates = [block[:0]], [np.empty(0)]
+        for some in np.array_split(np.sort(block), 1 + len(block) // 64):  # these fit the cache
+            found, batch = self.reader.read(some)
+            ids.append(found)
+            estimates.append(self.estimates(batch) if len(found) else np.empty(0))
+        return np.concatenate(ids)[np.concatenate(estimates).argsort(stable=True)]
+
     @abstractmethod
     def explain(self, results: list[Result], in_full: bool) -> None:
         """Give the results a `box` if the query has a place in them, and an `explanation`."""
@@ -97,9 +106,11 @@ class RegionQuery(Query):
         reader = self.reader
         if self.cut and reader.method.part_features:
             reader = dataclasses.replace(reader, space="parts")
-        if shortlist := shortlists.of(reader):
-            return Candidates(shortlist, self.signatures, self.metric, allowed).blocks(size)
-        return None
+        if not (shortlist := shortlists.of(reader)):
+            return None
+        depth = self.metric.shortlist_depth
+        blocks = Candidates(shortlist, self.signatures, self.metric, allowed).blocks(depth * size)
+        return map(self.refined, blocks) if depth > 1 else blocks
 
     def distances(self, batch: Batch, k: int | None = None, cutoff: float = math.inf) -> Doubles:
         least = np.full(len(batch), np.inf)

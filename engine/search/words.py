@@ -21,11 +21,11 @@ from engine.signature import Batch
 from engine.signature_reader import SignatureReader, palettes_of
 
 _PART_SHARE = 0.5  # how much the best region counts beside the whole picture, for a box
-_ALL_OF = 0.07  # a text that scores this much below another counts e times as much
-_ABSENT = 0.06  # a score up to this says nothing, so `without` starts there
+_ALL_OF = 0.12  # a text that scores this much below another counts e times as much
+_ABSENT = 0.08  # a score up to this says nothing, so `without` starts there
 # These bring the spread of a picture's and a palette's distances to that of the words' scores.
 _PICTURE_WEIGHT, _COLOUR_WEIGHT = 0.25, 0.002
-# A picture's one vector orders them only roughly, so several times more are compared region by region.
+# One vector orders pictures only roughly, so several times more are compared region by region.
 _DEPTH, _LEAST_DEPTH = 4, 1000
 _HOT = 0.03  # a region that scores this much below the best is e times fainter in the heat map
 # The network keeps notes on a picture's subject in plain background, whose vectors are short.
@@ -69,7 +69,7 @@ class EmbeddingQuery(Query):
         self, shortlists: Shortlists, allowed: Ids | None, size: int
     ) -> Iterator[Ids] | None:
         rough = self._rough().candidates(shortlists, allowed, max(_DEPTH * size, _LEAST_DEPTH))
-        return None if rough is None else map(self._refined, rough)
+        return None if rough is None else map(self.refined, rough)
 
     def distances(self, batch: Batch, k: int | None = None, cutoff: float = math.inf) -> Doubles:
         return self._distances(batch, exact=True)
@@ -151,16 +151,8 @@ class EmbeddingQuery(Query):
         signature = embeddings.signature_of(
             np.ones(1), self._direction()[None], np.zeros((1, 3), np.float32)
         )
-        metric = load_metric("hausdorff", directed=True)  # between single vectors, their distance
+        metric = load_metric("hausdorff-sum", directed=True)  # of single vectors, their distance
         return RegionQuery(self.reader, "", metric, [Variant(signature, b"")])
-
-    def _refined(self, block: Ids) -> Ids:
-        ids, estimates = [block[:0]], [np.empty(0)]
-        for some in np.array_split(np.sort(block), 1 + len(block) // 64):  # these fit the cache
-            found, batch = self.reader.read(some)
-            ids.append(found)
-            estimates.append(self.estimates(batch) if len(found) else np.empty(0))
-        return np.concatenate(ids)[np.concatenate(estimates).argsort(stable=True)]
 
     def _explanation(self, cosines: Doubles, labels: Labels, distance: float) -> Explanation:
         """Each phrase meets its best region and the whole picture, which is the last."""
