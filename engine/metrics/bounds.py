@@ -46,7 +46,7 @@ def dual_bounds(
     capacity: float,
     cutoff: float,
 ) -> Doubles:
-    """Bounds from dual potentials on the chosen targets' regions, tightened only while under `cutoff`."""
+    """Dual bounds for the chosen targets, tightened only while they are under `cutoff`."""
     bounds = np.empty(len(chosen))
     for place, target in enumerate(chosen):
         first, last = starts[target], starts[target + 1]

@@ -73,7 +73,7 @@ def test_each_text_is_sought_in_its_own_place(pairs):
 def test_without_pushes_down(pairs):
     for other in ("coffee", "rocket", "coins"):
         assert ("cat", other) not in pairs.found(text="cat", without=other, k=2)
-    assert "cat" not in pairs.found(pairs.ids["coffee", "rocket"], without="cat")[1]
+    assert "cat" not in pairs.found(pairs.ids["coffee", "rocket"], without="cat", matches="off")[1]
 
 
 def test_a_box_means_the_thing_inside_it(pairs):

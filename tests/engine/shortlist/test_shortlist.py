@@ -109,16 +109,20 @@ def test_a_large_collection_gets_inverted_lists_in_standard_files(large):
 
 
 def test_deep_pages_reach_every_image_once(small):
-    results = small.collection.search(5, shortlist=30, k=2000, metric="hausdorff").results
+    results = small.collection.search(
+        5, shortlist=30, k=2000, metric="hausdorff", matches="off"
+    ).results
     assert sorted(result.id for result in results) == list(range(1, 1201))
 
 
 def test_changes_count_before_they_are_published(small):
     collection = small.collection
-    neighbours = [result.id for result in collection.search(5, shortlist=40).results[1:]]
+    neighbours = [
+        result.id for result in collection.search(5, shortlist=40, matches="off").results[1:]
+    ]
     small.remove(neighbours[:10])
     small.put([neighbours[10] - 1, *range(1200, 1600)])  # one is edited
-    found = {result.id for result in collection.search(5, shortlist=40).results}
+    found = {result.id for result in collection.search(5, shortlist=40, matches="off").results}
     assert len(found) == 20
     assert not found & set(neighbours[:11])
     assert small.recall(range(1201, 1600, 40)) >= 0.95
@@ -149,10 +153,10 @@ def test_drift_and_growth_cause_retraining(small):
 
 
 def test_a_reader_follows_new_generations_and_an_emptied_index(small):
-    assert len(small.collection.search(1).results) == 20
+    assert len(small.collection.search(1, matches="off").results) == 20
     small.remove(range(4, 1201))
     small.publish()
-    assert len(small.collection.search(1).results) == 3
+    assert len(small.collection.search(1, matches="off").results) == 3
     small.remove([1, 2, 3])
     small.publish()
     assert small.collection.search(colour="fff").results == []
@@ -164,10 +168,10 @@ def test_a_reader_follows_new_generations_and_an_emptied_index(small):
 def test_a_reader_forgets_the_changes_of_an_index_that_was_replaced(tmp_path):
     with made_up(tmp_path / "index", 65) as first:
         first.remove([7])
-        assert len(first.collection.search(1, k=99).results) == 64
+        assert len(first.collection.search(1, k=99, matches="off").results) == 64
     shutil.rmtree(tmp_path / "index")
     with made_up(tmp_path / "index", 65):
-        assert len(first.collection.search(1, k=99).results) == 65
+        assert len(first.collection.search(1, k=99, matches="off").results) == 65
 
 
 def test_spilling_to_disk_changes_no_byte(small, monkeypatch):
