@@ -17,6 +17,7 @@ from engine.progress import Progress
 from indexer.processes import end_with_parent, start_child
 from store.catalog import Catalog
 from store.errors import IndexBusyError
+from store.lock import holder
 from store.records import KEYPOINTS
 from store.snapshots import Draft, Files, sweep
 from store.view import View
@@ -24,7 +25,8 @@ from store.writer import Writer
 
 _MANY = 2000  # changes that every search can afford to look through
 _FEW = 100  # changes that are not worth a process
-_REST = 10  # a build leaves this many times as long between updates as one of them takes
+_REST = 10  # while busy, this many times as long passes between updates as one of them takes
+_PAUSE_SECONDS = 2.0
 
 
 class _Schedule:
@@ -42,18 +44,22 @@ class _Schedule:
 
 _schedules: dict[tuple[str, str], _Schedule] = collections.defaultdict(_Schedule)
 _threads: dict[Path, threading.Thread] = {}
+_last_change: dict[Path, float] = {}
 
 
 def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
     """Start publishing whatever is due, unless that is under way, and return at once.
 
-    A program that ends waits for it. A build, which publishes at its end anyway, does not, and
-    spends a bounded share of its time on it.
+    While changes keep coming, a bounded share of the time goes on it. Once they pause, even a few
+    are published, and a program that ends waits for that. A build does so at its own end instead.
     """
+    _last_change[catalog.folder] = time.monotonic()
     if (thread := _threads.get(catalog.folder)) and thread.is_alive():
         return
+    if not building and holder(catalog.folder):
+        return  # that build sees to it
     with catalog.read() as view:
-        due = _next_due(view, building)
+        due = _next_due(view, busy=building)
     if due:
         thread = threading.Thread(target=_work, args=[catalog, building], daemon=building)
         _threads[catalog.folder] = thread
@@ -63,7 +69,7 @@ def publish_soon(catalog: Catalog, *, building: bool = False) -> None:
 def refresh(writer: Writer, progress: Progress = lambda stage, done, total: None) -> None:
     """At the end of a build: publish what is due, and mend any files that are damaged."""
     progress("Publishing", 0, 0)
-    if thread := _threads.get(writer.catalog.folder):
+    if (thread := _threads.get(writer.catalog.folder)) and thread.daemon:  # the build's own
         thread.join()
     with writer.publishing():
         with writer.catalog.read() as view:
@@ -113,14 +119,14 @@ def _is_due(view: View, name: str, least: int) -> bool:
     return count + len(changed) >= max(least, min(_MANY, images // 20 + 1))
 
 
-def _next_due(view: View, building: bool) -> str | None:
+def _next_due(view: View, busy: bool) -> str | None:
     for name in _names(view):
         snapshot = view.snapshot(name)
         doubled = not snapshot or view.covered(name) >= 2 * snapshot.details.images
         resting = time.monotonic() < _schedules[view.index_id, name].rested_at
-        if building and resting and not doubled:
+        if busy and resting and not doubled:
             continue
-        if _is_due(view, name, least=_MANY if building else _FEW):
+        if _is_due(view, name, least=_MANY if busy else _FEW):
             return name
     return None
 
@@ -129,17 +135,26 @@ def _work(catalog: Catalog, building: bool) -> None:
     # Another process may be publishing, or the index may be deleted meanwhile.
     with contextlib.suppress(LookalikeError):
         while True:
+            busy = building or time.monotonic() - _last_change[catalog.folder] < _PAUSE_SECONDS
             with catalog.read() as view:
-                if not (name := _next_due(view, building)):
-                    return
-                before = view.snapshot(name)
-            with Writer.shared(catalog.folder, may_create=False).publishing(wait=False):
-                start = time.monotonic()
-            start_child(__name__, str(catalog.folder), name).wait()
-            with catalog.read() as view:
-                _schedules[view.index_id, name].rest_after(time.monotonic() - start)
-                if view.snapshot(name) == before:
-                    return
+                name = _next_due(view, busy)
+            if name and _publish_in_child(catalog, name):
+                continue
+            if name or building or not busy:
+                return
+            time.sleep(_PAUSE_SECONDS / 4)
+
+
+def _publish_in_child(catalog: Catalog, name: str) -> bool:
+    """Whether it did. It tells its own errors."""
+    with Writer.shared(catalog.folder, may_create=False).publishing(wait=False):
+        start = time.monotonic()
+    with catalog.read() as view:
+        before = view.snapshot(name)
+    start_child(__name__, str(catalog.folder), name).wait()
+    with catalog.read() as view:
+        _schedules[view.index_id, name].rest_after(time.monotonic() - start)
+        return view.snapshot(name) != before
 
 
 def _publish(writer: Writer, name: str, afresh: bool = False) -> None:

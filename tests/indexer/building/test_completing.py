@@ -82,8 +82,8 @@ def test_puts_are_published_by_a_child_process(archive):
     publishing.publish_soon(Catalog.open(archive.index))
     assert threading.active_count() == threads
     put(archive.index, {"one more": archive.picture(99)})
-    with Writer.open(archive.index):  # as a build would
+    with Writer.open(archive.index):  # a build, which would publish them itself
         publishing.publish_soon(Catalog.open(archive.index))
-        wait_for(
-            lambda: published(archive.index, "hsv") == published(archive.index, KEYPOINTS) == 100
-        )
+        assert threading.active_count() == threads
+    publishing.publish_soon(Catalog.open(archive.index))
+    wait_for(lambda: published(archive.index, "hsv") == published(archive.index, KEYPOINTS) == 100)
