@@ -14,6 +14,7 @@ _BLOCK = 12  # a canvas's sides are multiples of this, which suits pyramids and 
 _SIDE = 144  # of a square with a canvas's greatest area
 _LEAST_SIDE = 24
 _MOST_DISTORTION = 2.5  # of one direction against another, and of near against far
+_DIM, _MOST_GAIN = 80, 4  # a darker picture is brightened to this mean
 _PATCHES = 8  # a side
 _LEAST_PATCHES = 6
 _SETTLED = 3.0  # pixels: a smaller correction needs no second
@@ -61,12 +62,13 @@ class Canvas:
         if squared_step > 1.5:
             grey = cv2.GaussianBlur(grey, (0, 0), np.sqrt(squared_step - 1) / 2)  # against aliasing
         flags, border = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
-        return cv2.warpPerspective(grey, source, self.size, None, flags, border).astype(np.float32)
+        shown = cv2.warpPerspective(grey, source, self.size, None, flags, border)
+        return shown * np.float32(_DIM / np.clip(cv2.mean(shown)[0], _DIM / _MOST_GAIN, _DIM))
 
 
 def align(homography: Doubles, first: Bytes, second: Bytes) -> tuple[Doubles, Canvas] | None:
     """Correct a map that is several pixels off, by tracking patches as Lucas and Kanade do."""
-    for levels in (2, 1):
+    for levels in (2, 2, 1):
         if not (canvas := Canvas.over(homography, first, second)):
             return None
         details = detail(canvas.show(first)), detail(canvas.show(second, homography))

@@ -1,8 +1,8 @@
 """The proof that two pictures show the same thing: aligned, their pixels agree.
 
-It takes three things. Enough agrees that chance is ruled out. No other shift fits nearly as well,
-as one would in a pattern or a blur. And what agrees is the picture, and not just a watermark, a
-frame, an app's bars or a form's layout.
+It takes three things. Enough corners agree that chance is ruled out. No other shift fits nearly as
+well, as one would in a pattern or a blur. And what agrees is the picture itself, and not just its
+furniture: a watermark, a frame, an app's bars or a form's layout.
 """
 
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ from engine.keypoints.alignment import Canvas, align, detail, mapped
 from engine.keypoints.geometry import Fit
 
 _LEAST_POINTS = 3
+_DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
 _FEWEST_CORNERS, _MOST_CORNERS = 3, 14  # that are asked for, at an agreement of 1 and of 0
+_POINTS_A_CORNER = 6
 _AMBIGUOUS = 0.85  # of the correlation, at any other shift
-# A copy has the same fine detail wherever nothing covers it. Another photograph of the same thing
-# has other light and parallax, so less is asked of it, and its coarse shapes count as well.
-_COPY_AGREEMENT, _VIEW_AGREEMENT = 0.65, 0.35
-_VIEW_BEND = 0.004  # of the overlap's side. No hand holds a camera that still
+_COPY_AGREEMENT, _SCENE_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.39, 0.65
+_LEAST_BEND = 0.0013  # of the overlap's side. No hand holds a camera that still
 _BLANK = 0.85  # the share of a form that is flat without its lettering
 
 
@@ -57,17 +57,24 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     greys = canvas.show(first), canvas.show(second, homography)
     details = detail(greys[0]), detail(greys[1])
     corners = _shared_corners(*details, inside)
-    if corners <= _FEWEST_CORNERS or _rival(*details, inside) > _AMBIGUOUS:
+    if corners <= _FEWEST_CORNERS:
+        return None
+    if len(points) < _DECISIVE_POINTS and _rival(*details, inside) > _AMBIGUOUS:
         return None
     agreement = _agreement(*greys, inside, focus=1)
-    if corners < np.interp(agreement, (0, 1), (_MOST_CORNERS, _FEWEST_CORNERS)):
+    evidence = corners + len(points) / _POINTS_A_CORNER
+    if evidence < np.interp(agreement, (0, 1), (_MOST_CORNERS, _FEWEST_CORNERS)):
         return None
-    if agreement >= _COPY_AGREEMENT:
+    bend = _bend(points, mapped(homography, points)) / np.sqrt(canvas.overlap[1] * second.size)
+    if agreement >= _COPY_AGREEMENT:  # a copy has the same fine detail wherever nothing covers it
         proved = not (_is_form(greys[0]) and _is_rewritten(homography, first, second))
-    else:
-        bend = _bend(points, mapped(homography, points), fit.mirrored)
-        is_view = bend >= _VIEW_BEND * np.sqrt(canvas.overlap[1] * second.size)
-        proved = is_view and (agreement + _shape_agreement(*greys, inside)) / 2 >= _VIEW_AGREEMENT
+    elif bend < _LEAST_BEND:  # a program laid both out, so what is left to agree is furniture
+        proved = False
+    else:  # another photograph, with other light: of a scene, or of print on plain paper
+        proved = (
+            agreement + _shape_agreement(*greys, inside) >= 2 * _SCENE_AGREEMENT
+            or _correlation(*details, inside) >= _PRINT_AGREEMENT
+        )
     if not proved:
         return None
     size = second.shape[1], second.shape[0]
@@ -102,9 +109,21 @@ def _agreement(one: Floats, other: Floats, inside: Floats, focus: int) -> float:
     cosines = (ax * bx + ay * by) / (lengths[0] * lengths[1] + 1e-6)
     fainter, bolder = np.minimum(*lengths), cv2.dilate(np.maximum(*lengths), None)
     noise = 1 + np.square(0.15 * cv2.dilate(fainter, None, iterations=4))  # JPEG rings near edges
-    weights = inside * np.square(fainter) / ((np.square(fainter) + noise) * (bolder + 2))
-    rows, columns = (np.sin(np.pi * (np.arange(n) + 0.5) / n) ** focus for n in one.shape)
-    return float(rows @ (cosines * weights) @ columns / (rows @ weights @ columns + 1e-6))
+    signal = np.square(np.square(fainter) / noise)
+    weights = inside * signal / ((signal + 1) * (bolder + 2))
+    return _centred_sum(cosines * weights, focus) / (_centred_sum(weights, focus) + 1e-6)
+
+
+def _correlation(one: Floats, other: Floats, inside: Floats) -> float:
+    """Of all detail, in which bold strokes outweigh the grain and glare of paper."""
+    ab, aa, bb = (_centred_sum(it * inside, 1) for it in (one * other, one**2, other**2))
+    return ab / (aa * bb + 1e-6) ** 0.5
+
+
+def _centred_sum(image: Floats, focus: int) -> float:
+    """Furniture lies towards the edges, so they count less."""
+    rows, columns = (np.sin(np.pi * (np.arange(n) + 0.5) / n) ** focus for n in image.shape)
+    return float(rows @ image @ columns)
 
 
 def _shape_agreement(one: Floats, other: Floats, inside: Floats) -> float:
@@ -117,14 +136,14 @@ def _shape_agreement(one: Floats, other: Floats, inside: Floats) -> float:
     return min(agreements)
 
 
-def _bend(here: Doubles, there: Doubles, mirrored: bool) -> float:
-    """How far points lie from where a mere turn and zoom, or a stretch, would put them."""
+def _bend(here: Doubles, there: Doubles) -> float:
+    """How far points lie from where a mere stretch, flip or quarter turn would put them."""
     here, there = here - here.mean(axis=0), there - there.mean(axis=0)
-    stretched = here * (here * there).sum(axis=0) / (np.square(here).sum(axis=0) + 1e-9)
-    arms, ends = here @ (-1 if mirrored else 1, 1j), there @ (1, 1j)
-    turned = arms * np.vdot(arms, ends) / (np.vdot(arms, arms) + 1e-9)
-    miss = min(np.linalg.norm(stretched - there), np.linalg.norm(turned - ends))
-    return float(miss / np.sqrt(len(here)))
+    misses = (
+        here * (here * ends).sum(axis=0) / (np.square(here).sum(axis=0) + 1e-9) - ends
+        for ends in (there, there[:, ::-1])
+    )
+    return min(float(np.linalg.norm(miss)) for miss in misses) / len(here) ** 0.5
 
 
 def _rival(one: Floats, other: Floats, inside: Floats) -> float:
@@ -138,7 +157,7 @@ def _rival(one: Floats, other: Floats, inside: Floats) -> float:
 
 def _is_form(grey: Floats) -> bool:
     """Whether a picture is flat colour once a median has wiped out its lettering."""
-    wiped = cv2.medianBlur(grey.astype(np.uint8), 7).astype(np.float32)
+    wiped = cv2.medianBlur(grey.clip(0, 255).astype(np.uint8), 7).astype(np.float32)
     return bool(np.mean(cv2.magnitude(*_gradients(wiped)) < 1.5) > _BLANK)
 
 
