@@ -130,7 +130,7 @@ def overlap(one: Doubles, other: Doubles) -> float:
 def score(name: str, search: Searcher) -> None:
     overlaps = []
 
-    def row(what: str, cases: list[Case], target: float, anywhere: bool = False) -> None:
+    def row(what: str, cases: list[Case], target: float | None, anywhere: bool = False) -> None:
         right = []
         for query, source, truth in cases:
             found = search(query)
@@ -139,11 +139,12 @@ def score(name: str, search: Searcher) -> None:
             right.append(outline is not None if anywhere else first)
             if truth is not None and outline is not None:
                 overlaps.append(overlap(truth, outline))
-        beside = f"{len(cases)} queries; every third {statistics.mean(right[2::3]):.2f}"
+        beside = f"{sum(right)} of {len(cases)}"
         report(f"{name}: {what}", statistics.mean(right), at_least=target, beside=beside)
 
     for kind, target in SNAPSHOTS.items():
         row(f"source first, {kind}", snapshots(kind), target)
+    row("source first, the snapshots that chose no constant", snapshots("")[2::3], None)
     for edit in EDITS:
         row(f"source first, {edit.__name__}", [*edited(edit, photos("scenes")[:100])], 0.98)
     for share, target in MOTIFS.items():

@@ -78,7 +78,7 @@ def align(homography: Doubles, first: Bytes, second: Bytes) -> tuple[Doubles, Ca
         homography = homography @ canvas.to_first @ correction @ np.linalg.inv(canvas.to_first)
         corners = corners_of(canvas.inside)
         if np.abs(mapped(correction, corners) - corners).max() < _SETTLED:
-            break
+            return homography, canvas
     canvas = Canvas.over(homography, first, second)
     return (homography, canvas) if canvas else None
 
@@ -89,7 +89,7 @@ def detail(grey: Floats) -> Floats:
     return band / np.sqrt(cv2.blur(band * band, (11, 11)) + _NOISE**2)
 
 
-def mapped(homography: Doubles, points: Doubles) -> Doubles:
+def mapped(homography: Doubles, points: Doubles | Floats) -> Doubles:
     """Where a map takes (points, 2)."""
     ends = points @ homography[:, :2].T + homography[:, 2]
     return ends[:, :2] / ends[:, 2:]

@@ -18,31 +18,32 @@ from engine.keypoints.detection import FINEST, LEVELS
 from engine.runtime.jit import kernel
 
 _RADIUS = 6.0  # of a patch, in units of its point's scale
-_CIRCLES, _SPOKES = 8, 32
-_RINGS, _FIELDS, _HARMONICS = 3, 7, 5
-_TURNS = 72
-_SECOND_PEAK = 0.6
+_CIRCLES, _SPOKES = 8, 32  # of samples
+_RINGS, _FIELDS, _HARMONICS = 3, 7, 5  # of moments
+_TURNS = 72  # orientations that are told apart
+_SECOND_PEAK = 0.6  # of the highest
 
 _THETA = np.arange(_SPOKES) * (2 * np.pi / _SPOKES)
-_COS, _SIN = np.float32(np.cos(_THETA)), np.float32(np.sin(_THETA))
-_RADII = np.float32((np.arange(_CIRCLES) + 0.5) / (_CIRCLES - 0.5))
+_COS, _SIN = np.cos(_THETA).astype(np.float32), np.sin(_THETA).astype(np.float32)
+_RADII = ((np.arange(_CIRCLES) + 0.5) / (_CIRCLES - 0.5)).astype(np.float32)
+# Gradients lie between the samples, and each ring gathers them under a Gaussian.
 _MIDDLES = (_RADII[1:] + _RADII[:-1]) / 2
-_POOLING = np.float32(
-    np.exp(-(((_MIDDLES - np.array([[0.15], [0.5], [0.85]])) / 0.2) ** 2) / 2) * np.sqrt(_MIDDLES)
-)
-_FOURIER = np.exp(-1j * np.outer(_THETA + np.pi / _SPOKES, np.arange(_HARMONICS))).astype(
-    np.complex64
-)
+_OFFSETS = (_MIDDLES - np.array([[0.15], [0.5], [0.85]])) / 0.2
+_POOLING = (np.exp(-(_OFFSETS**2) / 2) * np.sqrt(_MIDDLES)).astype(np.float32)
+_FOURIER = np.exp(-1j * np.outer(_THETA + np.pi / _SPOKES, range(_HARMONICS))).astype(np.complex64)
+# The moments with n = k are the Fourier series of a histogram of gradient directions.
 _WAVES = np.exp(1j * np.outer([1, 2, 3], np.arange(_TURNS) * (2 * np.pi / _TURNS)))
 _WAVES = (_WAVES * np.array([[1], [0.8], [0.5]])).astype(np.complex64)
-_RING_WEIGHTS = np.float32([1, 1, 0.3])
+_RING_WEIGHTS = np.array([1, 1, 0.3], np.float32)
 
 DIMENSION = 2 * _RINGS * _FIELDS * _HARMONICS
 NO_MOMENTS = np.empty((0, _RINGS, _FIELDS, _HARMONICS), np.complex64)
 # (DIMENSION + 1, 64), with the offsets last. `python -m benchmarks.projection` fits it.
 PROJECTION_FILE = Path(__file__).with_name("projection.npy")
 _PROJECTION = np.load(PROJECTION_FILE).astype(np.float32)
-MIRRORED_BITS = np.packbits(_PROJECTION[-1] == 0, bitorder="little").view("<u8")[0]
+MIRRORED_BITS = np.packbits(_PROJECTION[DIMENSION // 2 : -1].any(0), bitorder="little").view("<u8")[
+    0
+]
 
 
 def moments(octave: Floats, points: Floats) -> np.ndarray:
@@ -63,7 +64,7 @@ def orientations(moments: np.ndarray, second: bool) -> tuple[np.ndarray, Floats]
         peaks = (histograms > np.roll(histograms, 1, 1)) & (histograms > np.roll(histograms, -1, 1))
         peaks &= histograms > _SECOND_PEAK * histograms[points, best, None]
         points, best = np.nonzero(peaks)
-    return points, np.float32(best * (2 * np.pi / _TURNS))
+    return points, (best * (2 * np.pi / _TURNS)).astype(np.float32)
 
 
 def descriptors(moments: np.ndarray, angles: Floats) -> Floats:
@@ -72,8 +73,8 @@ def descriptors(moments: np.ndarray, angles: Floats) -> Floats:
     turned = moments * (np.cos(phases) + 1j * np.sin(phases))[:, None, None]
     cosines, sines = turned[:, :, :4], turned[:, :, 4:]
     halves = np.concatenate([cosines.real, sines.imag, cosines.imag, sines.real], axis=2)
-    vectors = halves.reshape(-1, _RINGS, 2, _FIELDS * _HARMONICS).swapaxes(1, 2)
-    vectors = vectors.reshape(-1, DIMENSION)
+    halves = halves.reshape(-1, _RINGS, 2, _FIELDS * _HARMONICS)
+    vectors = halves.swapaxes(1, 2).reshape(-1, DIMENSION)
     return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
 
 
@@ -114,7 +115,7 @@ def _gradient_fields(octave: Floats, points: Floats) -> Floats:
 
 
 @kernel
-def _sample(image: Floats, x: float, y: float, radius: float, patch: Floats) -> None:
+def _sample(image: Floats, x: float, y: float, radius: np.float32, patch: Floats) -> None:
     """Bilinear samples on circles around a point. The last spoke repeats the first."""
     right, bottom = np.float32(image.shape[1] - 1.001), np.float32(image.shape[0] - 1.001)
     zero, one = np.float32(0), np.uint32(1)

@@ -12,8 +12,6 @@ _CAMERA_BLUR = 0.5
 _SMALLEST_OCTAVE = 12  # pixels a side
 _FAINTEST = 0.1  # a blob of about one grey level: anything less is rounding
 _CELL = 24  # pixels of an octave, within which points compete
-_SPREAD = 2.0
-_COARSE = 0.5
 
 
 def scale_space(grey: Bytes) -> list[Floats]:
@@ -43,7 +41,7 @@ def strongest(octaves: list[Floats], count: int) -> list[Floats]:
         points = points[np.argsort(-points[:, 3])]
         cells = (points[:, :2] // _CELL).astype(np.int32)
         ranks = _ranks(cells[:, 1] * (octave.shape[2] // _CELL + 1) + cells[:, 0])
-        points[:, 3] *= 2 ** (_COARSE * number) / ranks**_SPREAD
+        points[:, 3] *= 2 ** (number / 2) / ranks**3  # coarse points survive more edits
         found.append(points)
     ordered = np.sort(np.concatenate([[0], *(points[:, 3] for points in found)]))
     least = ordered[-min(count + 1, len(ordered))]

@@ -15,7 +15,6 @@ _RADIUS = 18  # bits in which a pair's codes may differ
 _SEEDS = 24  # pairs whose own similarity is tried
 _TURN_SLACK = 0.5  # how far two pairs' zoom and turn may differ, as a share
 _PLACE_SLACK = 0.25  # how far a pair may lie from its place, as a share of the way there
-_LEAST_SCORE = 1.0
 _MOST_TILT = 0.002  # change of depth for a pixel. More comes of fitting two planes as one
 
 # A pair's weight by the distance of its codes: 1 if equal, next to nothing where chance begins.
@@ -40,12 +39,15 @@ class Fit:
         return ours[misses < 2 * scales, :2].astype(float)
 
 
-def fit(first: Keypoints, second: Keypoints) -> Fit | None:
+def fit(first: Keypoints, second: Keypoints, least_score: float = 1) -> Fit | None:
     """Pair each point of `second` with the likest of `first`, as it is or mirrored, and fit a map.
 
-    Example:
-        >>> fit(detect(crop, query=True), detect(photo)).homography.shape
-        (3, 3)
+    None if the pairs that agree weigh less than `least_score`.
+
+    Examples
+    --------
+    >>> fit(detect(crop, query=True), detect(photo)).homography.shape
+    (3, 3)
     """
     if not len(first):
         return None
@@ -60,7 +62,7 @@ def fit(first: Keypoints, second: Keypoints) -> Fit | None:
         hands.append((score, ours[agree], theirs[agree], (first.frames[nearest[kept]], theirs)))
     mirrored = hands[1][0] > hands[0][0]
     score, ours, theirs, pairs = hands[mirrored]
-    if score < _LEAST_SCORE or len(ours) < 2:
+    if score < least_score or len(ours) < 2:
         return None
     homography = _estimate(ours, theirs)
     if mirrored:
@@ -71,7 +73,7 @@ def fit(first: Keypoints, second: Keypoints) -> Fit | None:
 def _estimate(ours: Floats, theirs: Floats) -> Doubles:
     """The richest kind of map that so many pairs can hold steady."""
     source, target = ours[:, :2].copy(), theirs[:, :2].copy()
-    zoom = np.mean(_similarities(ours, theirs))
+    zoom = complex(_similarities(ours, theirs).mean())
     slack = 3 * max(abs(zoom), 1)
     if len(ours) >= 16:
         homography, _ = cv2.findHomography(source, target, cv2.USAC_FAST, slack, maxIters=200)
@@ -147,7 +149,7 @@ def _nearest(codes: NDArray[np.uint64], among: NDArray[np.uint64]) -> tuple[Ids,
     """For each code, the place of the nearest of the others, and the bits in which they differ."""
     places, distances = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     for number in range(len(codes)):
-        best = 1 << 40
+        best = np.int64(1 << 40)
         for place in range(len(among)):  # one minimum over both, so that it is vectorised
             best = min(best, _set_bits(codes[number] ^ among[place]) << 32 | place)
         places[number], distances[number] = best & 0xFFFFFFFF, best >> 32
@@ -155,7 +157,7 @@ def _nearest(codes: NDArray[np.uint64], among: NDArray[np.uint64]) -> tuple[Ids,
 
 
 @kernel
-def _set_bits(word: np.uint64) -> int:
+def _set_bits(word: np.uint64) -> np.int64:
     """LLVM knows this idiom, and emits the processor's own instruction."""
     word -= word >> np.uint64(1) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)

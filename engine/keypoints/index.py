@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +18,8 @@ from engine.arrays import Floats, Ids
 from engine.keypoints.points import STORED, Keypoints
 from engine.keypoints.voting import vote
 from store.catalog import Catalog
+from store.errors import LookalikeError
+from store.lock import holder
 from store.records import KEYPOINTS, Snapshot, SnapshotDetails
 from store.snapshots import DamagedSnapshotError, Draft, Files
 from store.vectors import BinaryIndex, VectorWriter
@@ -25,6 +30,7 @@ _LIST = 192  # codes in a list, at least: with fewer, finding it costs more than
 _FEWEST_BITS, _MOST_BITS = 8, 16
 _LARGEST_TIER = 50_000  # pictures, in about 400 MB. Any more wait to be published
 _BLOCK = 512
+_LARGE, _STALE_SECONDS = 10_000, 5.0
 
 
 def write(view: View, draft: Draft, earlier: Files | None) -> tuple[int, SnapshotDetails]:
@@ -49,11 +55,34 @@ def write(view: View, draft: Draft, earlier: Files | None) -> tuple[int, Snapsho
 def index_of(view: View) -> KeypointIndex:
     """The keypoints as of a view, or a little later. Threads share them without a lock.
 
+    While a large index is being built they may be some seconds old: catching up costs many
+    searches' time, so a thread does that.
+
     Raises `DamagedSnapshotError` if the published file cannot be used.
     """
+    folder = view.tables.folder
+    cache = _cache(folder)
+    index, catching_up = cache.latest, cache.thread and cache.thread.is_alive()
+    fresh = catching_up or time.monotonic() - cache.updated < _STALE_SECONDS
+    busy = view.covered(KEYPOINTS) >= _LARGE and holder(folder)
+    if not (busy and fresh and index and index.origin[0] == view.index_id):
+        return _caught_up(view)
+    if not catching_up:
+        cache.thread = threading.Thread(target=_catch_up, args=[folder])
+        cache.thread.start()
+    return index
+
+
+def _catch_up(folder: Path) -> None:
+    # A search meets any error itself, once the cache is stale.
+    with contextlib.suppress(LookalikeError), Catalog(folder).read() as view:
+        _caught_up(view)
+
+
+def _caught_up(view: View) -> KeypointIndex:
     folder, snapshot = view.tables.folder, view.snapshot(KEYPOINTS)
     cache, origin = _cache(folder), (view.index_id, snapshot)
-    index = cache.get("latest")
+    index = cache.latest
     if not index or index.origin != origin:
         try:
             published = snapshot and BinaryIndex(Files(folder, KEYPOINTS, snapshot).array(_FILE))
@@ -62,10 +91,13 @@ def index_of(view: View) -> KeypointIndex:
             with Catalog(folder).read() as newer:
                 if newer.snapshot(KEYPOINTS) == snapshot:
                     raise
-                return index_of(newer)
+                return _caught_up(newer)
         published = published or BinaryIndex.empty(_key_bits(view.covered(KEYPOINTS)))
         index = KeypointIndex(origin, snapshot.sequence if snapshot else 0, published)
-    cache["latest"] = index = index.advanced(view)
+    index = index.advanced(view)
+    for part in (index.published, *(tier for tier, _ in index.tiers)):
+        _ = part.sizes  # counted now, and not in the next search
+    cache.latest, cache.updated = index, time.monotonic()
     return index
 
 
@@ -83,13 +115,17 @@ class KeypointIndex:
     ) -> tuple[Ids, Floats]:
         """The pictures that are likeliest to share something with a query, and their scores.
 
-        Args:
-            query: the time is in proportion to its points. `query.strongest(64)` finds copies.
-            count: the most to return. A longer answer starts with the shorter one.
-            allowed: the ids to choose from, if not all.
-
         A score counts the like points that agree on a map, less for those that many pictures
-        have. Chance seldom gives more than 2.
+        have. Chance seldom gives more than 2.5.
+
+        Parameters
+        ----------
+        query
+            The time is in proportion to its points. `query.strongest(64)` finds copies.
+        count
+            The most to return. A longer answer starts with the shorter one.
+        allowed
+            The ids to choose from, if not all.
         """
         named = [ids for _, ids in self.tiers] + ([] if allowed is None else [allowed])
         mask = np.full(max((ids.max(initial=0) for ids in named), default=0) + 2, allowed is None)
@@ -116,9 +152,15 @@ class KeypointIndex:
         return dataclasses.replace(self, sequence=sequence, tiers=(*tiers, (tier, changed)))
 
 
+class _Cache:
+    latest: KeypointIndex | None = None
+    updated = 0.0
+    thread: threading.Thread | None = None
+
+
 @functools.lru_cache(4)
-def _cache(folder: Path) -> dict[str, KeypointIndex]:
-    return {}
+def _cache(folder: Path) -> _Cache:
+    return _Cache()
 
 
 def _key_bits(pictures: int) -> int:

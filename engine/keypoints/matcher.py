@@ -15,7 +15,8 @@ from engine.keypoints.verification import Alignment, verify
 from store.view import View
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 16, 200
-_CHANCE = 2.5  # the score, of votes or of a fit, that strangers seldom pass
+_CHANCE = 2.5  # the votes that strangers seldom pass
+_PROMISING = 3.6  # votes plus the fit's score: less is not worth a look at the pixels
 
 
 class Matcher:
@@ -30,6 +31,7 @@ class Matcher:
         """
         self._view, self._tick = view, tick
         self._alignments: dict[int, Alignment | None] = {}
+        self._votes: dict[int, float] = {}
         corners = corners * pixels.shape[1::-1]
         start, end = np.floor(corners[0]).astype(int), np.ceil(corners[2]).astype(int)
         grey = to_grey(pixels)[start[1] : end[1], start[0] : end[0]]
@@ -42,7 +44,9 @@ class Matcher:
     def candidates(self, allowed: Ids | None) -> list[int]:
         """The pictures with most votes: a few, and any more that chance would not explain."""
         ids, scores = index_of(self._view).candidates(self.keypoints, _MOST_CANDIDATES, allowed)
-        return ids[: max(_FEWEST_CANDIDATES, (scores > _CHANCE).sum())].tolist()
+        count = max(_FEWEST_CANDIDATES, (scores > _CHANCE).sum())
+        self._votes = dict(zip(ids[:count].tolist(), scores[:count].tolist(), strict=True))
+        return list(self._votes)
 
     def alignment(self, id: int) -> Alignment | None:
         """The proof that an indexed picture matches, if there is one."""
@@ -59,8 +63,9 @@ class Matcher:
         _, packed = self._view.keypoints([id])
         if not packed:
             return None
-        guess = fit(self.keypoints, stored := Keypoints.unpack(packed[0]))
-        if not (guess and guess.score > _CHANCE and (thumbnail := self._view.thumbnail(id))):
+        stored = Keypoints.unpack(packed[0])
+        guess = fit(self.keypoints, stored, _PROMISING - self._votes.get(id, 0))
+        if not (guess and (thumbnail := self._view.thumbnail(id))):
             return None
         grey = cv2.imdecode(np.frombuffer(thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE)
         return verify(guess, self._grey, cv2.resize(grey, (stored.width, stored.height)))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Floats, Pixels
+from engine.imaging.resizing import WORKING_SIZE
 from engine.keypoints import description, detection
 
 STORED = 338  # points, which fill one page of the catalog
@@ -18,8 +19,8 @@ SOUGHT = 1000  # a query has more, so that they include those that were stored o
 
 _HEAD = struct.Struct("<HH")
 # A frame's fields in 32 bits: x and y in 9 each, the scale's logarithm in 6, the angle in 8.
-_SHIFTS, _MASKS = np.uint32([0, 9, 18, 24]), np.uint32([511, 511, 63, 255])
-_STEPS = np.float32([0.75, 0.75, np.log(2) / 10, 2 * np.pi / 256])
+_SHIFTS, _MASKS = np.array([0, 9, 18, 24], np.uint32), np.array([511, 511, 63, 255], np.uint32)
+_STEPS = np.array([0.75, 0.75, np.log(2) / 10, 2 * np.pi / 256], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,8 @@ class Keypoints:
     @cached_property
     def mirrored(self) -> Keypoints:
         """Those of the picture flipped from left to right."""
-        frames = self.frames * np.float32([-1, 1, 1, -1]) + np.float32(
-            [self.width - 1, 0, 0, np.pi]
+        frames = self.frames * np.array([-1, 1, 1, -1], np.float32) + np.array(
+            [self.width - 1, 0, 0, np.pi], np.float32
         )
         codes = self.codes ^ description.MIRRORED_BITS
         return Keypoints(self.width, self.height, codes, _pack_frames(frames), self.margins)
@@ -74,14 +75,20 @@ class Keypoints:
 def detect(pixels: Pixels, *, query: bool = False) -> Keypoints:
     """Find and describe a picture's keypoints.
 
-    Args:
-        pixels: (height, width, 3) in colour or (height, width) in grey, at most 384 a side.
-        query: find more points than are stored, and give ambiguous ones a second orientation.
+    Parameters
+    ----------
+    pixels
+        (height, width, 3) in colour or (height, width) in grey, at most 384 a side.
+    query
+        Find more points than are stored, and give ambiguous ones a second orientation.
 
-    Example:
-        >>> len(detect(np.zeros((200, 300, 3), np.uint8)))
-        0
+    Examples
+    --------
+    >>> len(detect(np.zeros((200, 300, 3), np.uint8)))
+    0
     """
+    if max(pixels.shape[:2]) > WORKING_SIZE:
+        raise ValueError(f"keypoints are found at up to {WORKING_SIZE} pixels a side")
     frames, vectors = features(pixels, SOUGHT if query else STORED, second_angles=query)
     codes, margins = description.binarise(vectors)
     return Keypoints(pixels.shape[1], pixels.shape[0], codes, _pack_frames(frames), margins)

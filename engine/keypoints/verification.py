@@ -14,13 +14,13 @@ from engine.arrays import Bytes, Doubles, Floats
 from engine.keypoints.alignment import Canvas, align, detail, mapped
 from engine.keypoints.geometry import Fit
 
-_LEAST_POINTS = 3
+_LEAST_POINTS = 2
 _DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
 _FEWEST_CORNERS, _MOST_CORNERS = 3, 14  # that are asked for, at an agreement of 1 and of 0
 _POINTS_A_CORNER = 6
-_AMBIGUOUS = 0.85  # of the correlation, at any other shift
+_LEAD = 0.15  # over every other shift, times the agreement
 _COPY_AGREEMENT, _SCENE_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.39, 0.65
-_LEAST_BEND = 0.0013  # of the overlap's side. No hand holds a camera that still
+_UPRIGHT, _EXACT = 0.01, 0.95  # a bend, as a share of the overlap's side; a corner's correlation
 _BLANK = 0.85  # the share of a form that is flat without its lettering
 
 
@@ -39,13 +39,17 @@ class Alignment:
 def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     """Correct a fit on the pixels, and give it back only if they bear it out.
 
-    Args:
-        fit: from the keypoints of the two pictures.
-        first, second: (height, width) in grey, at the size at which the keypoints were found.
+    Parameters
+    ----------
+    fit
+        From the keypoints of the two pictures.
+    first, second
+        (height, width) in grey, at the size at which the keypoints were found.
 
-    Example:
-        >>> verify(fit(detect(crop, query=True), detect(photo)), crop, photo).overlap
-        (1.0, 0.25)
+    Examples
+    --------
+    >>> verify(fit(detect(crop, query=True), detect(photo)), crop, photo).overlap
+    (1.0, 0.25)
     """
     if not (aligned := align(fit.homography, first, second)):
         return None
@@ -57,19 +61,19 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     greys = canvas.show(first), canvas.show(second, homography)
     details = detail(greys[0]), detail(greys[1])
     corners = _shared_corners(*details, inside)
-    if corners <= _FEWEST_CORNERS:
-        return None
-    if len(points) < _DECISIVE_POINTS and _rival(*details, inside) > _AMBIGUOUS:
+    if len(corners) <= _FEWEST_CORNERS:
         return None
     agreement = _agreement(*greys, inside, focus=1)
-    evidence = corners + len(points) / _POINTS_A_CORNER
+    evidence = len(corners) + len(points) / _POINTS_A_CORNER
     if evidence < np.interp(agreement, (0, 1), (_MOST_CORNERS, _FEWEST_CORNERS)):
+        return None
+    if len(points) < _DECISIVE_POINTS and _rival(*details, inside) > 1 - _LEAD * agreement:
         return None
     bend = _bend(points, mapped(homography, points)) / np.sqrt(canvas.overlap[1] * second.size)
     if agreement >= _COPY_AGREEMENT:  # a copy has the same fine detail wherever nothing covers it
         proved = not (_is_form(greys[0]) and _is_rewritten(homography, first, second))
-    elif bend < _LEAST_BEND:  # a program laid both out, so what is left to agree is furniture
-        proved = False
+    elif bend < _UPRIGHT and np.percentile(corners, 75) > _EXACT:
+        proved = False  # no camera is that steady: a program drew what agrees, around other things
     else:  # another photograph, with other light: of a scene, or of print on plain paper
         proved = (
             agreement + _shape_agreement(*greys, inside) >= 2 * _SCENE_AGREEMENT
@@ -85,17 +89,18 @@ def _gradients(image: Floats) -> tuple[Floats, Floats]:
     return cv2.Sobel(image, -1, 1, 0, scale=1 / 8), cv2.Sobel(image, -1, 0, 1, scale=1 / 8)
 
 
-def _shared_corners(one: Floats, other: Floats, inside: Floats) -> int:
-    """The separate places where detail agrees in two directions. Any two edges agree in one.
+def _shared_corners(one: Floats, other: Floats, inside: Floats) -> Floats:
+    """The correlation at each separate place where detail agrees in two directions.
 
-    They are the peaks of the lesser eigenvalue of the gradients' mean outer product.
+    Any two edges agree in one. The places are the peaks of the lesser eigenvalue of the
+    gradients' mean outer product.
     """
     (ax, ay), (bx, by) = _gradients(one), _gradients(other)
     products = ax * bx, ay * by, ax * by + ay * bx, ax * ax + ay * ay + bx * bx + by * by
     xx, yy, xy, energy = (cv2.blur(it * inside, (7, 7)) for it in products)
-    correlations = (xx + yy - cv2.magnitude(xx - yy, xy)) / (energy / 2 + 0.02)
-    peaks = correlations == cv2.dilate(correlations, None, iterations=5)
-    return int(np.count_nonzero(peaks & (correlations > 0.5)))
+    lesser = (xx + yy - cv2.magnitude(xx - yy, xy)) / (energy / 2 + 0.02)
+    peaks = (lesser == cv2.dilate(lesser, None, iterations=5)) & (lesser > 0.5)
+    return 2 * (xx + yy)[peaks] / energy[peaks]
 
 
 def _agreement(one: Floats, other: Floats, inside: Floats, focus: int) -> float:
@@ -131,8 +136,8 @@ def _shape_agreement(one: Floats, other: Floats, inside: Floats) -> float:
     agreements = []
     for wipe in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
         wiped = (cv2.morphologyEx(it, wipe, None, iterations=3) for it in (one, other))
-        coarse = (cv2.pyrDown(cv2.pyrDown(it)) for it in (*wiped, inside))
-        agreements.append(_agreement(*coarse, focus=6))
+        ours, theirs, mask = (cv2.pyrDown(cv2.pyrDown(it)) for it in (*wiped, inside))
+        agreements.append(_agreement(ours, theirs, mask, focus=6))
     return min(agreements)
 
 
@@ -177,5 +182,5 @@ def _is_rewritten(homography: Doubles, first: Bytes, second: Bytes) -> bool:
     ab, aa, bb = (cv2.blur(it, (7, 7)) for it in (one * other, one * one, other * other))
     bolder, fainter = np.maximum(aa, bb), np.minimum(aa, bb).clip(min=0)
     differing = (bolder > 1) & (ab < 0.8 * np.sqrt(bolder.clip(min=0) * fainter))
-    replaced = np.count_nonzero(differing & (fainter > 0.4 * bolder))
-    return replaced > max(12, 0.5 * np.count_nonzero(differing))
+    replaced = differing & (fainter > 0.4 * bolder)
+    return bool(replaced.sum() > max(12, differing.sum() / 2))

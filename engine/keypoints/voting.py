@@ -16,10 +16,12 @@ Mask = NDArray[np.bool_]  # by id; its last value stands for all higher ids
 _RADIUS = 14  # bits in which a neighbour may differ, among up to a million codes
 _DOUBTFUL = 3  # bits of a key that are tried both ways
 _SURENESS = 1.7  # the logistic curve that is nearest to the normal one
-_LISTS = 7  # of average length, are scanned for each point
+_LISTS = 5  # of average length, are scanned for each point
 _PROBE_COST = 200  # finding a list takes as long as scanning so many codes
 _MOST_SCANNED = 8_000_000
+_MIRRORED = 0.1  # how likely a mirrored source is, beside one that is not
 _LIGHTEST = 0.08  # vote that is counted
+_FEWEST_VOTES = 0.7  # for a picture, whose geometry is otherwise not worth a test
 _SEEDS = 6
 
 
@@ -56,7 +58,8 @@ def _neighbours(
     sizes = np.sum([index.sizes for index, _ in parts], axis=0)
     flips, chances = np.zeros((len(codes), 1), np.int64), np.ones((len(codes), 1), np.float32)
     if margins is not None:
-        flips, chances = (np.tile(it, (2, 1)) for it in _flips(margins[:, : parts[0][0].key_bits]))
+        flips, chances = _flips(margins[:, : parts[0][0].key_bits])
+        flips, chances = np.vstack([flips, flips]), np.vstack([chances, _MIRRORED * chances])
     lists = ((codes.view(np.int64)[:, None] ^ flips) & (len(sizes) - 1)).ravel()
     costs = sizes[lists] + _PROBE_COST
     budget = min(_LISTS * len(codes) * (sizes.mean() + _PROBE_COST), _MOST_SCANNED)
@@ -105,7 +108,7 @@ def _scores(ours: Floats, theirs: Floats, weights: Floats, starts: Ids) -> Float
     scores = np.zeros(max(len(starts) - 1, 0), np.float32)
     for ballot in range(len(scores)):
         start, stop = starts[ballot], starts[ballot + 1]
-        if stop - start > 1:
+        if stop - start > 1 and weights[start:stop].sum() > _FEWEST_VOTES:
             score, agree = consensus(
                 ours[start:stop], theirs[start:stop], weights[start:stop], _SEEDS
             )

@@ -117,7 +117,7 @@ def answer(search: Search) -> Answer:
         search.deadline.check()
         query.explain(results[start : start + 100], options.explain)
     source = matches.part_of(search) if options.suggest else None
-    part_of = source and _result(search.view, source)
+    part_of = _result(search.view, source) if source else None
     for result in filter(None, [*results, part_of]):
         if result.match and (result.box or result is part_of):  # a proof beats the regions' guess
             result.box = matches.box_around(result.match, result.width, result.height)

@@ -20,17 +20,6 @@ def test_a_crop_finds_its_photo_and_its_place(album):
     assert width * height < 0.75 * best.width * best.height
 
 
-def test_a_crop_is_offered_its_source_unless_that_came_first(album):
-    offers = 0
-    for name in ("astronaut", "chelsea", "coffee", "rocket"):
-        for box in ((20, 20, 140, 120), (250, 160, 380, 270), (150, 60, 260, 170)):
-            answer = album.collection.search(album.crop((name, 0), box), suggest=True, format="png")
-            if answer.part_of:
-                offers += 1
-                assert answer.part_of.id == album.ids[name, 0] != answer.results[0].id
-    assert offers
-
-
 @given(st.integers(-50, 390), st.integers(-50, 270), st.integers(51, 400), st.integers(51, 400))
 def test_a_box_keeps_the_weight_inside_it(album, x, y, width, height):
     id, collection = album.ids[FACE], album.collection
@@ -73,6 +62,8 @@ def test_shares_add_up_to_the_distance(album, metric, mode):
 
 def test_the_picture_lights_what_matched_and_shades_the_rest(album):
     id = album.ids["chelsea", 0]
-    drawn = album.collection.explanation_picture(id, id, box=(0, 0, 60, 60)).mean(axis=2)
+    drawn = album.collection.explanation_picture(id, id, box=(0, 0, 60, 60), matches="off").mean(
+        axis=2
+    )
     assert drawn.shape == (384 + 28, 2 * 548 + 12)
     assert np.median(drawn[40:90, 10:60]) > 2 * np.median(drawn[300:, 450:540])

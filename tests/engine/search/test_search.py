@@ -60,7 +60,7 @@ def test_every_kind_of_image_gives_the_same_answer(album):
     path = album.paths["coffee", 0]
     images = [album.ids["coffee", 0], path, str(path), path.read_bytes()]
     images += [Image.open(path), np.asarray(Image.open(path))]
-    first, *others = [album.collection.search(image).results for image in images]
+    first, *others = [album.collection.search(it, matches="off").results for it in images]
     assert (first[0].path, first[0].distance) == (str(path), 0)
     assert others == [first] * 5
 
