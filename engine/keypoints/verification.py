@@ -16,11 +16,10 @@ from engine.keypoints.geometry import Fit
 
 _LEAST_POINTS = 2
 _DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
-_FEWEST_CORNERS, _MOST_CORNERS = 3, 14  # that are asked for, at an agreement of 1 and of 0
+_FEWEST_CORNERS, _MOST_CORNERS = 3, 12  # that are asked for, at an agreement of 1 and of 0
 _POINTS_A_CORNER = 6
-_LEAD = 0.15  # over every other shift, times the agreement
-_COPY_AGREEMENT, _SCENE_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.39, 0.65
-_UPRIGHT, _EXACT = 0.01, 0.95  # a bend, as a share of the overlap's side; a corner's correlation
+_COPY_AGREEMENT, _SCENE_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.38, 0.65
+_UPRIGHT, _EXACT = 0.01, 0.96  # a bend, as a share of the overlap's side; a corner's correlation
 _BLANK = 0.85  # the share of a form that is flat without its lettering
 
 
@@ -67,7 +66,8 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     evidence = len(corners) + len(points) / _POINTS_A_CORNER
     if evidence < np.interp(agreement, (0, 1), (_MOST_CORNERS, _FEWEST_CORNERS)):
         return None
-    if len(points) < _DECISIVE_POINTS and _rival(*details, inside) > 1 - _LEAD * agreement:
+    lead = agreement**2 / 2 * (1 - len(points) / _DECISIVE_POINTS)  # needed over every other shift
+    if lead > 0 and _rival(*details, inside) > 1 - lead:
         return None
     bend = _bend(points, mapped(homography, points)) / np.sqrt(canvas.overlap[1] * second.size)
     if agreement >= _COPY_AGREEMENT:  # a copy has the same fine detail wherever nothing covers it

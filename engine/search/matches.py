@@ -87,7 +87,7 @@ def reorder(search: Search, plain: Order) -> Order:
     """Matches first, and then the rest, unless only they are wanted."""
     matches, placement = search.matches, search.options.placement
     if not matches or placement == "off":
-        return plain
+        return (lambda count: []) if placement == "only" else plain
 
     def order(count: int) -> list[Hit]:
         rest = plain(max(count, _NEAREST) if placement == "first" else _NEAREST)
@@ -105,7 +105,8 @@ def reorder(search: Search, plain: Order) -> Order:
 def part_of(search: Search) -> Hit | None:
     """The best match that the query is cut from."""
     matches = search.matches
-    assert matches
+    if not matches:
+        return None
     hits = matches.hits(search, search.retriever.nearest(_NEAREST))
     return next((hit for hit in hits if matches.holds_query(hit.id)), None)
 

@@ -99,7 +99,8 @@ def begin(view: View, shortlists: Shortlists, deadline: Deadline, request: Reque
         notes=set(notes),
     )
     proofs = None
-    if query.picture and (options.placement != "off" or options.suggest):
+    has_pixels = query.picture and (not query.id or view.thumbnail(query.id))  # unless it was lost
+    if has_pixels and (options.placement != "off" or options.suggest):
         proofs = matches.Matches(view, retriever, options)
         if options.placement != "off":
             retriever = dataclasses.replace(retriever, leaders=proofs.proved([]))
