@@ -9,7 +9,7 @@ import enum
 import io
 import itertools
 import math
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import msgspec
@@ -40,9 +40,10 @@ ALIKE = 0.9  # the cosine from which two fingerprints may be one picture's
 _SLACK = 1.5  # pixels of a thumbnail by which an alignment may err
 _RIM = 8  # pixels on either side of a picture's edge
 _LEAST_PART = 0.05  # of a picture; anything smaller is a logo in it, and not its source
+_EXACT = 0.97  # a correlation that no better alignment would raise
 _LEAST_AGREEMENT = 0.5
-_MOST_RECOLOURED = 0.05
-_MOST_GAIN = 1.5  # of a subject against its plain ground
+_MOST_RECOLOURED = 0.08
+_MOST_GAIN, _GREY_GAIN = 1.5, 1.05  # of a subject on a plain ground; if only one is grey
 _PLAIN, _DOCUMENT = 0.4, 0.85  # shares of a picture that have one shade, and one of two
 _COARSE, _FINE, _FULL = 160, 1536, 6144  # pixels of the long side at which pictures are compared
 
@@ -70,11 +71,19 @@ class Verdict(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, 
         return msgspec.structs.replace(self, better=-self.better, extras=self.extras[::-1])
 
 
+class _Finding(NamedTuple):
+    """What the files show. Of the two directions, 1 is the first, -1 the second, and 0 neither."""
+
+    kind: Kind
+    source: int = 0  # the file from which the other was made
+    hint: int = 0  # the likelier one, where that is not proved
+
+
 def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdict:
     """Unless `thorough`, only the files of documents and screenshots are decoded."""
-    mapping = _align(first, second)
-    if mapping is None:
+    if not (overlay := _align(first, second)):
         return Verdict(Kind.DIFFERENT)
+    mapping = overlay.mapping
     shares = share_covered(np.linalg.inv(mapping)), share_covered(mapping)
     alike = min(shares) > 0.5
     no_copy = Verdict(Kind.SIMILAR if alike else Kind.DIFFERENT, alike)
@@ -82,20 +91,14 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
     other_time = first.taken and second.taken and first.taken != second.taken
     if other_time and not np.array_equal(first.thumbnail, second.thumbnail):
         return no_copy
-    if min(shares) < _LEAST_PART or _is_camera_move(mapping, first, second):
+    if min(shares) < _LEAST_PART or _is_camera_move(overlay, first, second):
         return no_copy
-
-    overlay = Overlay.of(first.thumbnail, second.thumbnail, mapping, _COARSE)
-    greys = is_grey(first.thumbnail), is_grey(second.thumbnail)
     if overlay.agreement < _LEAST_AGREEMENT:
         return no_copy
-    if overlay.is_smooth and (overlay.changes().any() or not overlay.has_one_tone):
-        return Verdict(Kind.DIFFERENT, alike)  # any two skies would pass for edits of each other
-    most_gain = _MOST_GAIN if greys[0] == greys[1] else 1 + _MOST_RECOLOURED
-    if overlay.recoloured > _MOST_RECOLOURED or overlay.subject_gain(_PLAIN) > most_gain:
-        return Verdict(Kind.DIFFERENT, alike)  # one product in two colours
+    if _is_other_subject(overlay, greys := (is_grey(first.thumbnail), is_grey(second.thumbnail))):
+        return Verdict(Kind.DIFFERENT)
 
-    kind, source, extras, confirmed = Kind.EDITED, 0, ("", ""), False
+    (kind, source, hint), extras, confirmed = _Finding(Kind.EDITED), ("", ""), False
     one, two = first.metadata, second.metadata
     if one and two:
         if one.is_other_exposure(two):
@@ -106,7 +109,7 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
         is_plain = ground(overlay.lumas[0])[1] >= _PLAIN
         if thorough or is_plain or other_time or one.frames > 1:
             try:
-                kind, source = _confirm(first, second, mapping, is_plain, bool(other_time))
+                kind, source, hint = _confirm(first, second, mapping, is_plain, bool(other_time))
                 confirmed = True
             except UnreadableImageError:
                 pass
@@ -114,10 +117,8 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
             return Verdict(kind, alike)
     provenance = _order(one.provenance, two.provenance) if one and two else 0
     larger = _order(math.prod(first.size), math.prod(second.size))
-    hint = 0
-    if kind is Kind.SAME:  # the files could not tell which came first
-        hint, source = source if larger and not first.taken else 0, 0
-        kind = Kind.RESAVED if provenance and provenance != -larger else kind
+    if kind is Kind.SAME and provenance and provenance != -larger:
+        kind = Kind.RESAVED
     # The strongest evidence comes first.
     evidence = (
         greys[1] - greys[0],
@@ -125,8 +126,8 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
         provenance,
         _fuller(first, second, mapping, shares),
         two.paletted - one.paletted if one and two else 0,
-        overlay.cleaner() if kind is Kind.EDITED else 0,
         hint,
+        overlay.cleaner() if kind is Kind.EDITED else 0,
         larger,
         bool(extras[0]) - bool(extras[1]),
         one.lossless - two.lossless if one and two else 0,
@@ -137,22 +138,24 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
 # Geometry
 
 
-def _align(first: Subject, second: Subject) -> Doubles | None:
-    """The mapping between the pictures. It is exactly a flip if they lie corner on corner."""
-    cosines = fingerprints.cosines(first.fingerprint, second.fingerprint)
-    # A symmetrical picture is as like under several flips.
-    flip = fingerprints.FLIPS[np.argmax(cosines >= cosines.max() - 1e-3)]
-    fallback = flip if cosines.max() >= ALIKE else None
-    if not (
-        first.keypoints and second.keypoints and (guess := fit(first.keypoints, second.keypoints))
-    ):
-        return fallback
-    if fallback is not None and _is_near(_mapping(guess.homography, first, second), flip, second):
-        return flip
-    if not (found := verify(guess, grey(first.thumbnail), grey(second.thumbnail))):
-        return fallback
+def _align(first: Subject, second: Subject) -> Overlay | None:
+    """The thumbnails on one another. The mapping is exactly a flip if they lie corner on corner."""
+
+    def laid(mapping: Doubles) -> Overlay:
+        return Overlay.of(first.thumbnail, second.thumbnail, mapping, _COARSE)
+
+    cosines, whole = fingerprints.cosines(first.fingerprint, second.fingerprint), None
+    if cosines.max() >= ALIKE:
+        # A symmetrical picture is as like under several flips.
+        whole = laid(fingerprints.FLIPS[np.argmax(cosines >= cosines.max() - 1e-3)])
+        if whole.correlation >= _EXACT:
+            return whole
+    guess = first.keypoints and second.keypoints and fit(first.keypoints, second.keypoints)
+    if not (guess and (found := verify(guess, grey(first.thumbnail), grey(second.thumbnail)))):
+        return whole if whole and whole.agreement >= _LEAST_AGREEMENT else None
     mapping = _mapping(found.homography, first, second)
-    return next((it for it in fingerprints.FLIPS if _is_near(mapping, it, second)), mapping)
+    fitted = laid(next((it for it in fingerprints.FLIPS if _is_near(mapping, it, second)), mapping))
+    return whole if whole and whole.correlation >= _EXACT * fitted.correlation else fitted
 
 
 def _mapping(homography: Doubles, first: Subject, second: Subject) -> Doubles:
@@ -171,25 +174,44 @@ def _is_flip(mapping: Doubles) -> bool:
     return bool((mapping == fingerprints.FLIPS).all(axis=(1, 2)).any())
 
 
-def _is_camera_move(mapping: Doubles, first: Subject, second: Subject) -> bool:
-    """Whether the mapping is one that a hand makes, and an editor does not.
+def _is_camera_move(overlay: Overlay, first: Subject, second: Subject) -> bool:
+    """Whether the pictures lie as two shots do, and not as an editor leaves them.
 
-    An editor cuts, pads, turns about the centre and keeps angles. A hand tips the camera, or
-    shifts it so that two frames of one shape each hold something that the other lacks.
+    An editor cuts, pads and turns, and keeps angles. A hand tips the camera, or shifts it so that
+    two frames of one shape each hold something that the other lacks. And where it zooms, it also
+    tilts a little, and the exposure changes.
     """
-    if _is_flip(mapping):
+    if _is_flip(mapping := overlay.mapping):
         return False
     if share_covered(mapping) > share_covered(inverse := np.linalg.inv(mapping)):
         mapping, first, second = inverse, second, first
-    outer = np.array(second.thumbnail.shape[1::-1])
+    inner, outer = (np.array(it.thumbnail.shape[1::-1]) for it in (first, second))
     outline = corners(mapping) * outer
-    left, right = outline[3] - outline[0], outline[2] - outline[1]
-    across = outline[1] - outline[0]
-    crooked = max(np.hypot(*(left - right)), abs(across @ left) / np.hypot(*across))
-    overhang = (np.abs(outline) - outer / 2).max()
-    off_centre = np.abs(outline.mean(axis=0)).max()
-    one_frame = sorted(first.thumbnail.shape) == sorted(second.thumbnail.shape)
-    return bool(crooked > 3 * _SLACK or (one_frame and min(overhang, off_centre) > _SLACK))
+    overhang, centre = (np.abs(outline) - outer / 2).max(), outline.mean(axis=0)
+    is_centred = np.abs(centre).max() <= _SLACK
+    if sorted(inner) == sorted(outer) and overhang > _SLACK and not is_centred:
+        return True
+    # The nearest zoom and turn, as one complex factor.
+    here = (corners(np.eye(3)) * inner) @ (np.sign(np.linalg.det(mapping[:2, :2])), 1j)
+    there = (outline - centre) @ (1, 1j)
+    zoom = np.vdot(here, there) / np.vdot(here, here)
+    if not (is_centred or overlay.has_one_tone):
+        zoom = zoom.real if abs(zoom.real) > abs(zoom.imag) else 1j * zoom.imag
+    slack = 3 * _SLACK if overlay.has_one_tone else _SLACK
+    return bool(np.abs(here * zoom - there).max() > slack)
+
+
+def _is_other_subject(overlay: Overlay, greys: tuple[bool, bool]) -> bool:
+    """Whether two pictures of one layout are two skies, a product's colours or an app's photos."""
+    if overlay.is_smooth:
+        return bool(overlay.changes().any()) or not overlay.has_one_tone
+    if overlay.recoloured > _MOST_RECOLOURED:
+        return True
+    if not _is_flip(overlay.mapping):
+        return False
+    gain, likeness = overlay.subjects()
+    most_gain = _MOST_GAIN if greys[0] == greys[1] else _GREY_GAIN
+    return likeness < _LEAST_AGREEMENT or (gain > most_gain and overlay.agreement > ALIKE)
 
 
 # The files
@@ -197,52 +219,58 @@ def _is_camera_move(mapping: Doubles, first: Subject, second: Subject) -> bool:
 
 def _confirm(
     first: Subject, second: Subject, mapping: Doubles, is_plain: bool, other_time: bool
-) -> tuple[Kind, int]:
-    """The kind of the pair, and which file is the source of the other: 1, -1, or 0 if unclear."""
-    assert first.metadata
-    assert second.metadata
-    if first.metadata.frames > 1 and not _frames_agree(first, second, mapping):
-        return Kind.DIFFERENT, 0
-    whole = _is_flip(mapping)
+) -> _Finding:
+    one, two, whole = first.metadata, second.metadata, _is_flip(mapping)
+    assert one
+    assert two
+    if one.frames > 1 and not _frames_agree(first, second, mapping):
+        return _Finding(Kind.DIFFERENT)
     if not (whole or is_plain):
-        return Kind.EDITED, 0
+        return _Finding(Kind.EDITED)
     longest = _FULL if whole else _FINE
     pixels = first.pixels(longest), second.pixels(longest)
     overlay = Overlay.of(*pixels, mapping, longest)
-    upright = np.array_equal(mapping, np.eye(3))
-    unedited = Kind.SAME if upright and first.metadata.frames == 1 else Kind.EDITED
-    if pixels[0].shape == pixels[1].shape and overlay.is_equal:
+    as_it_was = (
+        np.array_equal(mapping, np.eye(3)) and one.frames == 1 and _has_one_shape(first, second)
+    )
+    if first.size in (second.size, second.size[::-1]) and overlay.is_equal:
         # A lossless file that equals a lossy one was made from it.
-        source = second.metadata.lossless - first.metadata.lossless
-        return Kind.RESAVED if unedited is Kind.SAME else unedited, source
+        return _Finding(Kind.RESAVED if as_it_was else Kind.EDITED, two.lossless - one.lossless)
     if other_time:
-        return Kind.SIMILAR, 0
+        return _Finding(Kind.SIMILAR)
 
     changes = overlay.changes()
     if changes.any() and is_plain and _is_other_document(overlay, changes):
-        return Kind.DIFFERENT, 0
+        return _Finding(Kind.DIFFERENT)
     if not whole:
-        return Kind.EDITED, 0
+        return _Finding(Kind.EDITED)
     versions = (
-        _version(pixels[0], pixels[1], np.linalg.inv(mapping), first.metadata),
-        _version(pixels[1], pixels[0], mapping, second.metadata),
+        _version(pixels[0], pixels[1], np.linalg.inv(mapping), one),
+        _version(pixels[1], pixels[0], mapping, two),
     )
-    source = 0 if changes.any() else lineage.source(*versions)
-    if not (upright and overlay.has_one_tone):
-        return Kind.EDITED, source
+    source = lineage.source(*versions)
+    if not (as_it_was and overlay.has_one_tone):
+        return _Finding(Kind.EDITED, source)
     if (
         first.size == second.size
         and max(first.size) <= _FULL
         and not lineage.is_compression(*versions)
     ):
-        return Kind.SIMILAR if lineage.are_twins(*versions) else Kind.EDITED, source
-    if changes.any() or overlay.changes(1).any() or overlay.changes(2).any():
-        return Kind.EDITED, source
+        return _Finding(Kind.SIMILAR if lineage.are_twins(*versions) else Kind.EDITED, source)
+    if changes.any():
+        return _Finding(Kind.EDITED, source, overlay.less_marked(changes))
+    if overlay.changes(1).any() or overlay.changes(2).any():
+        return _Finding(Kind.EDITED, source)
+    if source:
+        return _Finding(Kind.RESAVED, source)
+    # A camera's larger file is no enlargement, however soft it is.
+    by_detail = first.size != second.size and not first.taken
+    return _Finding(Kind.SAME, 0, lineage.more_detailed(*versions) if by_detail else 0)
+
+
+def _has_one_shape(first: Subject, second: Subject) -> bool:
     stretch = first.size[0] / second.size[0] * second.size[1] / first.size[1]
-    stretched = abs(stretch - 1) * min(*first.size, *second.size) > 2
-    if stretched or unedited is Kind.EDITED:
-        return Kind.EDITED, source
-    return (Kind.RESAVED, source) if source else (Kind.SAME, lineage.more_detailed(*versions))
+    return abs(stretch - 1) * min(*first.size, *second.size) <= _SLACK
 
 
 def _is_other_document(overlay: Overlay, changes: np.ndarray) -> bool:

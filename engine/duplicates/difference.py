@@ -19,6 +19,7 @@ CORNERS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5], [1, 1, 1, 1]
 _NOISE = 8  # grey levels by which compression moves a plain area
 _WINDOW = 7  # pixels, over which structure is compared
 _LEAST_CORRELATION = 0.6
+_LEAST_GROUND = 0.25  # of a picture
 _OTHER_COLOUR = 20  # in chroma
 _STANDS_OUT = 8  # times the usual difference
 _FAINT, _GLARING = 0.12, 0.4  # differences, as shares of the local contrast
@@ -67,10 +68,11 @@ def is_grey(pixels: Pixels) -> bool:
 class Overlay:
     """The part that two pictures share, pixel on pixel, in YCrCb."""
 
-    def __init__(self, first: Pixels, second: Pixels, shared: Mask) -> None:
+    def __init__(self, first: Pixels, second: Pixels, shared: Mask, mapping: Doubles) -> None:
         self.planes = [cv2.split(cv2.cvtColor(it, cv2.COLOR_RGB2YCrCb)) for it in (first, second)]
         self.lumas = [planes[0] for planes in self.planes]
         self.shared = shared
+        self.mapping = mapping
 
     @classmethod
     def of(cls, first: Pixels, second: Pixels, mapping: Doubles, longest: int) -> Self:
@@ -90,20 +92,20 @@ class Overlay:
         first = first[start[1] : max(stop[1], start[1] + 1), start[0] : max(stop[0], start[0] + 1)]
         shape = first.shape[1::-1]
         if np.allclose(warp, np.eye(3)) and first.shape == second.shape:
-            return cls(first, second, np.ones(first.shape[:2], bool))
+            return cls(first, second, np.ones(first.shape[:2], bool), mapping)
         back = cv2.WARP_INVERSE_MAP
         inside = cv2.warpPerspective(np.ones(second.shape[:2], np.uint8), warp, shape, flags=back)
         flags, border = back | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
         second = cv2.warpPerspective(second, warp, shape, flags=flags, borderMode=border)
         # Whatever lies beyond an edge has bled into it.
         inside = cv2.erode(inside, _square(5), borderType=cv2.BORDER_CONSTANT, borderValue=0)
-        return cls(first, second, inside > 0)
+        return cls(first, second, inside > 0, mapping)
 
     # Structure and colour, whatever the tone
 
     @functools.cached_property
-    def _structure(self) -> tuple[Mask, Mask, Floats]:
-        """Where both have structure and it agrees; where it clashes; the first's excess of it."""
+    def _structure(self) -> tuple[Mask, Mask, Floats, float]:
+        """Where it agrees; where it clashes; the first's excess of it; its mean correlation."""
         one, two = (luma.astype(np.float32) for luma in self.lumas)
         mean = functools.partial(cv2.blur, ksize=(_WINDOW, _WINDOW))
         mean_one, mean_two = mean(one), mean(two)
@@ -111,13 +113,24 @@ class Overlay:
         spread_two = cv2.sqrt(np.abs(mean(two * two) - mean_two**2))
         covariance = mean(one * two) - mean_one * mean_two
         busy = self.shared & (np.minimum(spread_one, spread_two) > _NOISE / 4)
-        alike = covariance > _LEAST_CORRELATION * spread_one * spread_two
-        return busy & alike, busy & ~alike, spread_one - spread_two
+        correlations = covariance / (spread_one * spread_two + 1e-3)
+        alike, usual = (
+            correlations > _LEAST_CORRELATION,
+            cv2.mean(correlations, busy.view(np.uint8)),
+        )
+        return busy & alike, busy & ~alike, spread_one - spread_two, usual[0]
+
+    @property
+    def correlation(self) -> float:
+        return self._structure[3]
 
     @property
     def agreement(self) -> float:
         """The share of the structure that agrees, where both have any."""
-        agrees, clashes = map(np.count_nonzero, self._structure[:2])
+        return self._agreement(self.shared)
+
+    def _agreement(self, area: Mask) -> float:
+        agrees, clashes = (np.count_nonzero(it & area) for it in self._structure[:2])
         return (agrees + 1) / (agrees + clashes + 1)
 
     @property
@@ -137,19 +150,29 @@ class Overlay:
         errors = [b - a * (common / (np.vdot(a, a) + 1)) for a, b in ((one, two), (two, one))]
         return min(float((np.hypot(*error) > _OTHER_COLOUR).mean()) for error in errors)
 
-    def subject_gain(self, least_ground: float) -> float:
-        """How many times lighter one picture's subject is, if both have the same plain ground."""
-        one, two = (luma[self.shared].astype(np.int16) for luma in self.lumas)
-        shade, _ = ground(one)
-        plain = (np.abs(one - shade) <= _NOISE) & (np.abs(two - shade) <= _NOISE)
-        if not least_ground <= plain.mean() < 1:
-            return 1
-        darker, lighter = sorted(np.median(luma[~plain]) + _NOISE for luma in (one, two))
-        return float(lighter / darker)
+    def subjects(self) -> tuple[float, float]:
+        """Of what stands on a ground that both have: the ratio of its shades, and its likeness.
+
+        Both are 1 if there is no such ground. Writing is too thin to count.
+        """
+        shade, _ = ground(self.lumas[0][self.shared])
+        plain = self.shared & _near(self.lumas[0], shade) & _near(self.lumas[1], shade)
+        if np.count_nonzero(plain) < _LEAST_GROUND * np.count_nonzero(self.shared):
+            return 1, 1
+        solid = cv2.erode((self.shared & ~plain).view(np.uint8), _square(_WINDOW)) > 0
+        # What only one of them has there is a caption, or was burnt out or cut away.
+        solid &= ~(_near(self.lumas[0], shade) | _near(self.lumas[1], shade))
+        if np.count_nonzero(solid) < 4 * _WINDOW**2:
+            return 1, 1
+        one, two = (luma[solid] for luma in self.lumas)
+        darker, lighter = sorted(np.median(it) + _NOISE for it in (one, two))
+        moments = np.cov(one, two) + _NOISE**2
+        in_tone = moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1])
+        return float(lighter / darker), min(float(in_tone), self._agreement(solid))
 
     def cleaner(self) -> int:
         """1 if the first picture has fewer marks of its own and less that is burnt out, else -1."""
-        agrees, _, excess = self._structure
+        agrees, _, excess, _ = self._structure
         marks = excess[self.shared & ~agrees]
         burnt = [np.count_nonzero(luma[self.shared] > 255 - _NOISE) for luma in self.lumas]
         blemishes = marks[np.abs(marks) > _NOISE].sum() / (2 * _NOISE) + burnt[0] - burnt[1]
@@ -185,8 +208,18 @@ class Overlay:
             *(cv2.morphologyEx(it, cv2.MORPH_GRADIENT, _square(5)) for it in (one, two))
         )
         relative = cv2.divide(cv2.absdiff(one, two), cv2.add(contrast, 4 * _NOISE), scale=255)
-        usual = cv2.mean(relative, shared.view(np.uint8))[0] / 255
+        usual = cv2.mean(relative, (shared & (contrast > _NOISE)).view(np.uint8))[0] / 255
         return shared & (relative > 255 * min(_FAINT + _STANDS_OUT * usual, _GLARING))
+
+    def less_marked(self, changes: Mask) -> int:
+        """1 if the first picture is more like its surroundings where the two differ, else -1."""
+        inside = changes.view(np.uint8)
+        around = cv2.dilate(inside, _square(3 * _WINDOW)) - cv2.dilate(inside, _square(_WINDOW))
+        one, two = (
+            sum(abs(cv2.mean(plane, inside)[0] - cv2.mean(plane, around)[0]) for plane in planes)
+            for planes in self.planes
+        )
+        return 1 if one < two else -1
 
     def has_other_writing(self, changes: Mask) -> bool:
         """Whether most changes put one mark in place of another, on the same plain ground."""
@@ -194,8 +227,8 @@ class Overlay:
         reach = max(_WINDOW, max(changes.shape) // 100)
         shade, _ = ground(self.lumas[0][::4, ::4])
         for luma in self.lumas:
-            plain = cv2.inRange(luma, np.array(shade - _NOISE), np.array(shade + _NOISE))
-            rewritten &= cv2.blur(plain, (4 * reach, 4 * reach)) > 127
+            plain = _near(luma, shade).view(np.uint8)
+            rewritten &= cv2.blur(plain, (4 * reach, 4 * reach)) > 0  # which rounds to the majority
             rewritten &= cv2.erode(plain, _square(reach)) == 0
         return bool(2 * np.count_nonzero(rewritten) > np.count_nonzero(changes))
 
@@ -206,6 +239,10 @@ def resized(pixels: Pixels, size: Doubles, method: int = cv2.INTER_AREA) -> Pixe
     if (height, width) == pixels.shape[:2]:
         return pixels
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=method))
+
+
+def _near(luma: Bytes, shade: int) -> Mask:
+    return cv2.inRange(luma, np.array(shade - _NOISE), np.array(shade + _NOISE)) > 0
 
 
 def _blocks(plane: Bytes) -> Bytes:

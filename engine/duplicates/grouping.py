@@ -151,7 +151,7 @@ def _candidates(view: View, id: int, among: list[int]) -> list[int]:
     if not among:
         return []
     own, *packed = (fingerprint_of(view, it) or b"" for it in (id, *among))
-    [found] = Gallery.of(np.array(among), packed).like(fingerprints.unpack([own]))
+    [found], _ = Gallery.of(np.array(among), packed).like(fingerprints.unpack([own]))
     for keypoints in view.keypoints([id])[1]:
         found += voted(index_of(view), Keypoints.unpack(keypoints), np.array(among))
     return found

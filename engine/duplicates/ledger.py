@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from engine.duplicates import fingerprints
-from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, voted
+from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, interleaved, voted
 from engine.duplicates.comparison import Kind, Verdict, compare
 from engine.duplicates.files import Inode
 from engine.duplicates.subjects import Subject, pixels_of
@@ -156,7 +156,9 @@ class Ledger:
         owners = {id: digest for digest, id in self._ids.items()}
         gallery = gallery_of(self._read, progress).among(np.array(list(owners)))
         queries = gallery.among(np.array([self._ids[digest] for digest in new]))
-        like = dict(zip(queries.ids.tolist(), gallery.like(queries.vectors), strict=True))
+        found, crowded = gallery.like(queries.vectors)
+        like = dict(zip(queries.ids.tolist(), found, strict=True))
+        in_crowds = set(queries.ids[crowded].tolist())
 
         def seek_block(block: Sequence[int]) -> None:
             with self._read() as view:
@@ -165,8 +167,8 @@ class Ledger:
             points = dict(zip(found.tolist(), map(Keypoints.unpack, packed), strict=True))
             for id in block:
                 others = like[id]
-                if id in points and len(others) <= MOST_CANDIDATES:
-                    others = others + voted(index, points[id])
+                if id in points and id not in in_crowds:
+                    others = interleaved(others, voted(index, points[id]))
                 self._propose(
                     owners[id], [owners[it] for it in others if it in owners], id in points
                 )

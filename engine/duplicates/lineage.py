@@ -22,7 +22,7 @@ _SAMPLE = 192  # pixels a side
 _BLOCK = 16  # pixels that JPEG compresses together
 _KERNELS = [kernel for kernel in Image.Resampling if kernel != Image.Resampling.NEAREST]
 _COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS)
-_MARGIN = 0.6  # one error as a share of another, to count as smaller
+_PROOF = 0.35  # one direction's error, as a share of the other's
 _ROUNDING = 0.3  # grey levels
 _IMPRINT = 0.25
 
@@ -38,9 +38,9 @@ class Version:
     @cached_property
     def replay_error(self) -> float:
         """By how much this file differs from one that is made of the other, in the same way."""
-        own = grey(self.own[self._window])
+        own = grey(self.own[self.window])
         kernels = _KERNELS[:1] if self.own.shape == self.other.shape else _KERNELS
-        return min(_rms(own, self._compressed(self._other(kernel))) for kernel in kernels)
+        return min(_error(own, self._compressed(self._other(kernel))) for kernel in kernels)
 
     @cached_property
     def imprint(self) -> float:
@@ -51,7 +51,7 @@ class Version:
         if not self.metadata.jpeg:
             return 0
         steps = np.float32(self.metadata.jpeg.tables[0][1:])
-        own = np.rint(_coefficients(self.own[self._window]) / steps)
+        own = np.rint(_coefficients(self.own[self.window]) / steps)
         other = _coefficients(self._other(Image.Resampling.LANCZOS)) / steps
         gains = (own * other).sum(axis=0) / ((own * own).sum(axis=0) + 1e-6)
         telling = (np.abs(own) > 1) & (np.count_nonzero(own, axis=0) >= 16) & (gains > 0)
@@ -60,11 +60,11 @@ class Version:
 
     def compression_error(self) -> float:
         """What this file's compression would do to the other one, which has the same size."""
-        other = self.other[self._window]
-        return _rms(grey(other), self._compressed(other))
+        other = self.other[self.window]
+        return _error(grey(other), self._compressed(other))
 
     @property
-    def _window(self) -> tuple[slice, slice]:
+    def window(self) -> tuple[slice, slice]:
         """The middle of the picture, from the corner of a block."""
         top, left = (max(0, side - _SAMPLE) // (2 * _BLOCK) * _BLOCK for side in self.own.shape[:2])
         height, width = self.own.shape[:2]
@@ -73,7 +73,7 @@ class Version:
     @cached_property
     def _surround(self) -> tuple[Image.Image, tuple[float, ...]]:
         """The part of the other picture that resampling reaches, and the window's box in it."""
-        rows, columns = self._window
+        rows, columns = self.window
         zoom = np.divide(self.other.shape, self.own.shape)[1::-1]
         box = np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) * zoom
         reach = 4 * zoom.clip(1)
@@ -83,7 +83,7 @@ class Version:
 
     def _other(self, kernel: Image.Resampling) -> Pixels:
         part, box = self._surround
-        return np.asarray(part.resize(self.own[self._window].shape[1::-1], kernel, box))
+        return np.asarray(part.resize(self.own[self.window].shape[1::-1], kernel, box))
 
     def _compressed(self, pixels: Pixels) -> Bytes:
         if settings := self.metadata.jpeg:
@@ -100,7 +100,7 @@ def source(first: Version, second: Version) -> int:
     lead = first.imprint - second.imprint
     for sign, origin, copy in ((1, first, second), (-1, second, first)):
         # A fine copy of a coarse JPEG snaps back to it too, but then bears its imprint.
-        if copy.replay_error < _MARGIN * origin.replay_error and sign * lead > -_IMPRINT:
+        if copy.replay_error < _PROOF * origin.replay_error and sign * lead > -_IMPRINT:
             return sign
     if first.own.shape == second.own.shape:
         # WebP is for the web. Had a JPEG of the same size been made from it, that would show.
@@ -118,13 +118,9 @@ def is_compression(first: Version, second: Version) -> bool:
     """Whether compression explains how two files of one size differ, as far as can be told."""
     if not all(it.metadata.jpeg or it.metadata.lossless for it in (first, second)):
         return True
-    squares = np.square(
-        cv2.absdiff(*(grey(it[first._window]) for it in (first.own, first.other))), dtype=np.float32
-    )
-    blocks = cv2.blur(squares, (_BLOCK, _BLOCK))[::_BLOCK, ::_BLOCK]
-    typical = math.sqrt(np.median(blocks))  # which a caption leaves as it is
+    typical = _error(*(grey(it[first.window]) for it in (first.own, first.other)))
     expected = math.hypot(first.compression_error(), second.compression_error())
-    return typical <= expected / _MARGIN + _ROUNDING
+    return typical <= 1.5 * expected + _ROUNDING
 
 
 def are_twins(first: Version, second: Version) -> bool:
@@ -141,5 +137,8 @@ def _coefficients(pixels: Pixels) -> Floats:
     return (_COSINES.T @ blocks @ _COSINES).reshape(-1, 64)[:, 1:]
 
 
-def _rms(one: Bytes, two: Bytes) -> float:
-    return cv2.norm(one, two) / math.sqrt(one.size)
+def _error(one: Bytes, two: Bytes) -> float:
+    """The root mean square difference in a typical busy block, which a small mark leaves alone."""
+    squares = np.square(cv2.absdiff(one, two), dtype=np.float32)
+    blocks = np.sort(cv2.blur(squares, (8, 8), anchor=(0, 0))[::8, ::8], axis=None)
+    return math.sqrt(max(0, blocks[2 * len(blocks) // 3]))

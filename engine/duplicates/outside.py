@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from engine.arrays import Ids
 from engine.duplicates import fingerprints
-from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, voted
+from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, interleaved, voted
 from engine.duplicates.comparison import compare
 from engine.duplicates.files import File, Folders, Inode, files_of
 from engine.duplicates.ledger import gallery_of, in_threads
@@ -64,9 +64,11 @@ class _Index:
 
     def _copies(self, subject: Subject, own: bytes | None, path: str | None) -> list[File]:
         assert subject.keypoints is not None
-        [ids] = self._gallery.like(subject.fingerprint[None])
+        [ids], _ = self._gallery.like(subject.fingerprint[None])
         with self._catalog.read() as view:
-            ids += voted(index_of(view), subject.keypoints, self._allowed, every=True)
+            ids = interleaved(
+                ids, voted(index_of(view), subject.keypoints, self._allowed, every=True)
+            )
             records = {it.digest: it for it in map(view.record, ids) if it and it.digest != own}
             likeliest = list(records.values())[:MOST_CANDIDATES]
             others = {record.digest: Subject.indexed(view, record) for record in likeliest}

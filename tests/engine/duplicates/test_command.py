@@ -137,7 +137,7 @@ def test_wrong_usage_gets_one_line(run, arguments):
 
 
 def test_a_report_does_not_replace_the_index(run, collection):
-    assert "is not text" in run("--csv", collection.folder / "data.mdb", status=2).stderr
+    assert "is not a spreadsheet" in run("--csv", collection.folder / "data.mdb", status=2).stderr
 
 
 def test_a_report_does_not_follow_a_link_onto_a_photo(run, collection, tmp_path):
