@@ -1,15 +1,17 @@
 """How well `duplicates` finds copies beside PDQ, whether its advice is safe, and what it costs.
 
 python -m benchmarks.duplicates [wang] [holidays] [coco] [scenes] [caltech]
-python -m benchmarks.duplicates speed [PICTURES]
+python -m benchmarks.duplicates speed [FRAMES]
 """
 
 import collections
 import io
 import itertools
+import shutil
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pdqhash
@@ -18,7 +20,12 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 import engine
 import indexer
 from benchmarks import edits
-from benchmarks.common import DATA, WORK, photos, report
+from benchmarks.common import DATA, WORK, cpu_seconds, photos, report
+from engine.duplicates.ledger import Row, memory_of
+from indexer.maintenance.spares import Spares
+from store.catalog import Catalog
+from store.records import Content, File
+from store.writer import Writer
 
 EVERY = {"wang": 2, "holidays": 1, "coco": 1, "scenes": 2, "caltech": 7}  # one in so many is copied
 PDQ_RADIUS = 31  # of 256 bits, as its authors advise
@@ -163,6 +170,99 @@ def quality(name: str) -> None:
         report(f"{name}: `known` finds the source of a {kind}", np.mean(hits))
 
 
+def first_run(index: Path) -> float:
+    """CPU seconds for a picture, with nothing stored or remembered."""
+    collection = engine.open_collection(index)
+    with Catalog.open(index).read() as view:
+        memory, count = memory_of(view), view.count()
+    memory.rows.clear()
+    return cpu_seconds(collection.duplicates) / count
+
+
+def crowd(count: int) -> Path:
+    """An index of frames from a tripod, which differ by their noise and one moving spot."""
+    folder, random = WORK.resolve() / "duplicates" / f"crowd-{count}", np.random.default_rng(0)
+    if not (folder / "index").exists():
+        (folder / "frames").mkdir(parents=True, exist_ok=True)
+        scene = np.asarray(Image.open(photos("wang")[250]), np.float32)
+        for number in range(count):
+            frame = scene + 2 * random.standard_normal((*scene.shape[:2], 1), np.float32)
+            frame[100:106, number % 250 : number % 250 + 6] = 0
+            image = Image.fromarray(frame.clip(0, 255).astype(np.uint8))
+            (folder / "frames" / f"{number}.jpg").write_bytes(edits.jpeg(image, 90))
+        indexer.build(folder / "frames", index=folder / "index", jobs=1)
+    return folder / "index"
+
+
+def padded(index: Path, count: int) -> Path:
+    """A copy of an index, compared, and filled up with records that have no candidates."""
+    folder, random = index.with_name(f"padded-{count}"), np.random.default_rng(0)
+    if not folder.exists():
+        engine.open_collection(shutil.copytree(index, folder)).duplicates()
+        Spares(folder).save()
+        with Writer.open(folder) as writer, writer.edit() as edit:
+            root = edit.add_root(b"/padding")
+            for number in range(count - edit.count()):
+                digest = random.bytes(16)
+                content = Content(digest, 9, 9, "jpeg", None, b"", {}, fingerprint=random.bytes(64))
+                edit.put(File(root.id, b"%d/%d.jpg" % divmod(number, 500), 1, 0), content)
+                edit.put_verdicts(digest, Row().pack())
+    return folder
+
+
+def speed(frames: int) -> None:
+    """Processor time, on caltech and its copies."""
+    index, _ = prepare("caltech")
+    collection, query = engine.open_collection(index), photos("holidays")[0].read_bytes()
+    collection.known([query, edits.copies(photos("caltech")[:1])[0]])  # loads the kernels
+    report("CPU ms a picture, first run", 1e3 * (usual := first_run(index)))
+    report(
+        f"{frames:,} nearly identical frames, against that",
+        first_run(crowd(frames)) / usual,
+        at_most=2,
+    )
+
+    queries = [path.read_bytes() for path in photos("holidays")[:20]]
+    ids, large = collection.sample(40), engine.open_collection(padded(index, 100_000))
+
+    def ratio(
+        job: Callable[[Any], object], base: Callable[[Any], object], items: list[Any]
+    ) -> float:
+        costs = [cpu_seconds(lambda it=it: [*map(it, items)], 3) for it in (job, base)]
+        return costs[0] / costs[1]
+
+    report(
+        "`known` for a new picture, against a search",
+        ratio(lambda it: collection.known([it]), collection.search, queries),
+        at_most=2,
+    )
+    report(
+        "the same among 100,000 fingerprints",
+        ratio(lambda it: large.known([it]), collection.search, queries),
+        at_most=2,
+    )
+    report(
+        "`fold`, from stored verdicts, against a search",
+        ratio(lambda it: large.search(it, fold=True), large.search, ids),
+        at_most=1.5,
+    )
+    with Catalog.open(index).read() as view:
+        memory_of(view).rows.clear()
+    report(
+        "`fold` with none stored",
+        ratio(lambda it: collection.search(it, fold=True), collection.search, ids),
+    )
+
+    indexer.put("new", edits.copies(photos("caltech")[1:2])[0], index=large.folder)
+    report(
+        "CPU seconds after one added photo, among 100,000", cpu_seconds(large.duplicates), at_most=1
+    )
+    indexer.delete("new", index=large.folder)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or EVERY:
-        quality(name)
+    if sys.argv[1:2] == ["speed"]:
+        speed(int(sys.argv[2]) if sys.argv[2:] else 3000)
+    else:
+        for name in sys.argv[1:] or EVERY:
+            quality(name)

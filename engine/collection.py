@@ -218,16 +218,23 @@ class Collection:
     ) -> Findings:
         """The same groups, with each file's role and whether it is spare.
 
-        Args:
-            progress: is told the stage, and how much of it is done.
-            similar: group bursts and near-identical shots instead, the sharpest first.
-            prefer: of equally good files, the one in this folder is the best.
-            keep: the ids of pictures that are to be the best of their groups.
-            elsewhere: with `under`, also list the copies that lie in other folders.
+        Parameters
+        ----------
+        progress
+            Is told the stage, and how much of it is done.
+        similar
+            Group bursts and near-identical shots instead, the sharpest first.
+        prefer
+            Of equally good files, the one in this folder is the best.
+        keep
+            The ids of pictures that are to be the best of their groups.
+        elsewhere
+            With `under`, also list the copies that lie in other folders.
 
-        Example:
-            >>> [member.role for member in collection.duplicate_groups().groups[0].members]
-            ['best', 'identical', 'resaved']
+        Examples
+        --------
+        >>> [member.role for member in collection.duplicate_groups().groups[0].members]
+        ['best', 'identical', 'resaved']
         """
         from engine.duplicates.results import Choices
         from engine.duplicates.roles import find

@@ -141,7 +141,9 @@ class Overlay:
     @property
     def recoloured(self) -> float:
         """The share of the pixels whose colour no change of saturation and no cast explains."""
-        keep = (self.shared & ~self._structure[1])[::2, ::2]
+        # Where only one is white or black, it was cut away or burnt out.
+        blank = [_near(luma, 0) | _near(luma, 255) for luma in self.lumas]
+        keep = (self.shared & ~self._structure[1] & (blank[0] == blank[1]))[::2, ::2]
         if not keep.any():
             return 0
         one, two = (np.stack([c[::2, ::2][keep] for c in it[1:]]) for it in self.planes)
@@ -219,7 +221,9 @@ class Overlay:
             sum(abs(cv2.mean(plane, inside)[0] - cv2.mean(plane, around)[0]) for plane in planes)
             for planes in self.planes
         )
-        return 1 if one < two else -1
+        # Most marks are white, and show only where the picture is darker than its surroundings.
+        first_is_darker = cv2.mean(self.lumas[0], inside) < cv2.mean(self.lumas[1], inside)
+        return 1 if one < two * (3 if first_is_darker else 1 / 3) else -1
 
     def has_other_writing(self, changes: Mask) -> bool:
         """Whether most changes put one mark in place of another, on the same plain ground."""

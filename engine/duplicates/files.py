@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.images import Image, image_of
-from engine.imaging import FORMATS
+from engine.imaging import FORMATS, readable_extensions
 from store.records import Record, Root
 from store.view import View
 
@@ -19,8 +19,9 @@ SET_ASIDE = ".lookalike-removed"
 LIBRARY = rb"([^/]+\.(photos?library|migratedphotolibrary|aplibrary|cocatalog)|iphoto library)"
 IN_LIBRARY = "is managed by a photo library"
 
-_SIDECARS = frozenset({"xmp", "aae", "json", "pp3", "dop", "on1", "arp", "txt"})
-_TAKEOUT_SIDECAR = ".supplemental-metadata"
+# A sidecar has its picture's whole name and one of these, or its stem and one of the first.
+_STEM_SIDECARS = (".xmp", ".aae", ".on1")
+_SIDECARS = (*_STEM_SIDECARS, ".json", ".supplemental-metadata.json", ".pp3", ".dop", ".arp")
 _NEGATIVES = frozenset(FORMATS["raw"].split())
 _CLIPS = frozenset({"mov", "mp4", "wav"})
 
@@ -96,25 +97,29 @@ class Folders:
         own = _extension(path)
         for name in self._namesakes(path):
             other = _extension(name)
-            if other in _CLIPS or (other not in _SIDECARS and _NEGATIVES & {own, other}):
+            if other in _CLIPS or (
+                other in readable_extensions() | _NEGATIVES and _NEGATIVES & {own, other}
+            ):
                 return f"belongs with {name}"
         return ""
 
     def sidecars(self, path: str) -> list[str]:
         """Those that only this picture has: `a.jpg.xmp`, and `a.xmp` if there is no `a.png`."""
-        if is_sidecar(path):
-            return []
         folder, name = os.path.split(path)
-        own = self._listing(folder).get(name.lower(), [])
-        own = own + self._listing(folder).get(name.lower() + _TAKEOUT_SIDECAR, [])
-        namesakes = self._namesakes(path)
-        if all(map(is_sidecar, namesakes)):
-            own += namesakes
-        return [os.path.join(folder, other) for other in own if is_sidecar(other)]
+        listing, shared = self._listing(folder), not all(map(is_sidecar, self._namesakes(path)))
+        if is_sidecar(name):
+            return []
+        return [
+            os.path.join(folder, other)
+            for stem in (name, f"{name}.supplemental-metadata", _stem(name))
+            for other in listing.get(stem.lower(), [])
+            if _extends(other, name, _SIDECARS)
+            or (not shared and _extends(other, _stem(name), _STEM_SIDECARS))
+        ]
 
     def _namesakes(self, path: str) -> list[str]:
         folder, name = os.path.split(path)
-        return [other for other in self._listing(folder).get(_stem(name), []) if other != name]
+        return [it for it in self._listing(folder).get(_stem(name).lower(), []) if it != name]
 
 
 def files_of(
@@ -169,19 +174,23 @@ def place_aside(view: View, record: Record) -> str:
 
 
 def is_sidecar(name: str) -> bool:
-    return _extension(name) in _SIDECARS
+    return name.lower().endswith(_SIDECARS)
+
+
+def _extends(name: str, base: str, suffixes: tuple[str, ...]) -> bool:
+    return name.startswith(base) and name[len(base) :].lower() in suffixes
 
 
 def _by_stem(folder: str) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):
-            names.setdefault(_stem(name), []).append(name)
+            names.setdefault(_stem(name).lower(), []).append(name)
     return names
 
 
 def _stem(name: str) -> str:
-    return name.rpartition(".")[0].lower()
+    return name.rpartition(".")[0]
 
 
 def _extension(name: str) -> str:

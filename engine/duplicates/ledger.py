@@ -142,7 +142,7 @@ class Ledger:
             digest: row
             for digest, packed in stored.items()
             if packed != _ALONE and (row := Row.unpack(packed))
-        } | self._memory.rows
+        } | {digest: row for digest in ids if (row := self._memory.rows.get(digest))}
 
     def has(self, digest: Digest) -> bool:
         """Whether a content's candidates have been sought."""

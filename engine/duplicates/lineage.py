@@ -40,7 +40,13 @@ class Version:
         """By how much this file differs from one that is made of the other, in the same way."""
         own = grey(self.own[self.window])
         kernels = _KERNELS[:1] if self.own.shape == self.other.shape else _KERNELS
-        return min(_error(own, self._compressed(self._other(kernel))) for kernel in kernels)
+        least = math.inf
+        for kernel in kernels:
+            if (
+                least := min(least, _error(own, self._compressed(self._other(kernel))))
+            ) < _ROUNDING:
+                break
+        return least
 
     @cached_property
     def imprint(self) -> float:
@@ -82,6 +88,8 @@ class Version:
         return part, tuple((box - start).clip(max=part.size).ravel())
 
     def _other(self, kernel: Image.Resampling) -> Pixels:
+        if self.own.shape == self.other.shape:
+            return self.other[self.window]
         part, box = self._surround
         return np.asarray(part.resize(self.own[self.window].shape[1::-1], kernel, box))
 

@@ -45,14 +45,19 @@ def remove_spares(
 ) -> Moves:
     """Move the spare files, with their sidecars, into `.lookalike-removed` in their own roots.
 
-    Args:
-        findings: from `Collection.duplicate_groups`. Each pair of files is checked again.
-        index: the index's folder, if not the default one.
-        progress: is told the stage, and how many files are done of how many.
+    Parameters
+    ----------
+    findings
+        From `Collection.duplicate_groups`. Each pair of files is checked again.
+    index
+        The index's folder, if not the default one.
+    progress
+        Is told the stage, and how many files are done of how many.
 
-    Example:
-        >>> remove_spares(engine.open_collection().duplicate_groups()).moved
-        ['/photos/backup/beach.jpg']
+    Examples
+    --------
+    >>> remove_spares(engine.open_collection().duplicate_groups()).moved
+    ['/photos/backup/beach.jpg']
     """
     return Spares(index).remove(findings.spares, progress)
 
@@ -60,13 +65,17 @@ def remove_spares(
 def restore_spares(paths: Sequence[str] | None = None, *, index: _Index = None) -> Moves:
     """Bring removed files back, and index them again. A file whose place is taken stays aside.
 
-    Args:
-        paths: where the files were, as in `Moves.moved`. By default, all of them.
-        index: the index's folder, if not the default one.
+    Parameters
+    ----------
+    paths
+        Where the files were, as in `Moves.moved`. By default, all of them.
+    index
+        The index's folder, if not the default one.
 
-    Example:
-        >>> restore_spares().moved
-        ['/photos/backup/beach.jpg']
+    Examples
+    --------
+    >>> restore_spares().moved
+    ['/photos/backup/beach.jpg']
     """
     return Spares(index).restore(paths)
 

@@ -115,7 +115,9 @@ def duplicates(
         first = offset + (_place_after(start, findings.groups) if start else 0)
         page = findings.groups[first : first + limit]
         true = [group for group in page if _is_true(group)]
-        if len(true) == len(page) or not current:
+        missing = (it.image for group in page for it in group.members if it.missing)
+        back = any(os.path.exists(image.path) for image in missing)
+        if (len(true) == len(page) and not back) or not current:
             break
     size, id = page[-1].place if page else (0, 0)
     return Duplicates(
@@ -189,9 +191,7 @@ def distinct(id: int, others: tuple[int, ...], distinct: bool = True) -> Marked:
 def _job(request: dict[str, Any], afresh: bool = False) -> tuple[Job[Findings], bool]:
     """The search for these groups, and whether the index is still as that found it."""
     index, spares = collection(), None
-    with contextlib.suppress(
-        Forbidden, AttributeError
-    ):  # a visitor who may not write leaves them in memory
+    with contextlib.suppress(Forbidden):  # a visitor who may not write leaves them in memory
         spares = None if refusal(Right.UPKEEP) else library().writes.spares
 
     def find(progress: Progress) -> Findings:

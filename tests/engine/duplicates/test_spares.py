@@ -40,7 +40,7 @@ def remove(folder):
 
 
 def test_spares_go_with_their_own_sidecars_and_come_back(folder):
-    for name in ("a.xmp", "a.jpg.xmp", "a.png.xmp", "x/b.XMP", "x/b.jpg.json"):
+    for name in ("a.xmp", "a.jpg.xmp", "a.png.xmp", "x/b.XMP", "x/b.jpg.json", "x/b.json"):
         (folder.path / name).write_text(name)
     before, moves = files_in(folder), remove(folder)
     gone = {"a.png", "a.png.xmp", "x/b.jpg", "x/b.XMP", "x/b.jpg.json"}
