@@ -248,15 +248,14 @@ def _confirm(
         _version(pixels[0], pixels[1], np.linalg.inv(mapping), one),
         _version(pixels[1], pixels[0], mapping, two),
     )
+    is_untouched = as_it_was and overlay.has_one_tone
+    if is_untouched and first.size == second.size and max(first.size) <= _FULL:
+        is_untouched = lineage.is_compression(*versions)
+        if not is_untouched and lineage.are_twins(*versions):
+            return _Finding(Kind.SIMILAR)
     source = lineage.source(*versions)
-    if not (as_it_was and overlay.has_one_tone):
+    if not is_untouched:
         return _Finding(Kind.EDITED, source)
-    if (
-        first.size == second.size
-        and max(first.size) <= _FULL
-        and not lineage.is_compression(*versions)
-    ):
-        return _Finding(Kind.SIMILAR if lineage.are_twins(*versions) else Kind.EDITED, source)
     if changes.any():
         return _Finding(Kind.EDITED, source, overlay.less_marked(changes))
     if overlay.changes(1).any() or overlay.changes(2).any():

@@ -19,7 +19,7 @@ from store.view import View
 Links = dict[Digest, list[Digest]]
 
 # The likeliest candidates come first. If so many are only other shots, the rest will be too.
-_PATIENCE = 2
+_PATIENCE, _PATIENCE_IN_A_CROWD = 4, 1
 
 
 def link(
@@ -42,7 +42,8 @@ def link(
         return family[digest][0] if digest in family else digest
 
     def next_pair(digest: Digest) -> Pair | None:
-        for other in waiting[digest] if refusals[digest] < _PATIENCE else ():
+        patience = _PATIENCE_IN_A_CROWD if ledger.rows[digest].crowded else _PATIENCE
+        for other in waiting[digest] if refusals[digest] < patience else ():
             is_apart = other in among and head(other) != head(digest)
             if is_apart and frozenset((digest, other)) not in distinct:
                 return digest, other

@@ -44,6 +44,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
 
     others: dict[Digest, Verdict | None] = {}
     voted: bool = True  # false if it had no keypoints yet
+    crowded: bool = False  # whether all its candidates are all but equal to it
     sharpness: float | None = None
 
     def pack(self) -> bytes:
@@ -169,9 +170,11 @@ class Ledger:
                 others = like[id]
                 if id in points and id not in in_crowds:
                     others = interleaved(others, voted(index, points[id]))
-                self._propose(
-                    owners[id], [owners[it] for it in others if it in owners], id in points
+                digests = dict.fromkeys(owners[it] for it in others if it != id and it in owners)
+                row = Row(
+                    dict.fromkeys([*digests][:MOST_CANDIDATES]), id in points, id in in_crowds
                 )
+                self.rows[owners[id]] = self._memory.rows[owners[id]] = row
 
         for _ in in_threads(seek_block, blocks(list(like)), "Searching", progress):
             pass
@@ -207,10 +210,6 @@ class Ledger:
         if subject and subject.content and self.has(digest):
             self._own_row(digest).sharpness = sharpness
         return sharpness
-
-    def _propose(self, digest: Digest, others: list[Digest], has_voted: bool) -> None:
-        likeliest = [it for it in dict.fromkeys(others) if it != digest][:MOST_CANDIDATES]
-        self.rows[digest] = self._memory.rows[digest] = Row(dict.fromkeys(likeliest), has_voted)
 
     def _has_gained_keypoints(self, digest: Digest) -> bool:
         return (

@@ -22,9 +22,10 @@ _SAMPLE = 192  # pixels a side
 _BLOCK = 16  # pixels that JPEG compresses together
 _KERNELS = [kernel for kernel in Image.Resampling if kernel != Image.Resampling.NEAREST]
 _COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS)
-_PROOF = 0.35  # one direction's error, as a share of the other's
+_PROOF, _PROOF_OF_DETAIL = 0.35, 0.55  # one direction's error, as a share of the other's
 _ROUNDING = 0.3  # grey levels
 _IMPRINT = 0.25
+_BUSY, _TYPICAL = 0.85, 0.6  # quantiles of the blocks' errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Version:
     own: Pixels  # at full size, as it is stored
     other: Pixels  # the other file's, turned to lie on it
     metadata: Metadata
+
+    @property
+    def is_replayable(self) -> bool:
+        return bool(self.metadata.jpeg) or self.metadata.lossless
 
     @cached_property
     def replay_error(self) -> float:
@@ -67,7 +72,7 @@ class Version:
     def compression_error(self) -> float:
         """What this file's compression would do to the other one, which has the same size."""
         other = self.other[self.window]
-        return _error(grey(other), self._compressed(other))
+        return _error(grey(other), self._compressed(other), _TYPICAL)
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -107,8 +112,11 @@ def source(first: Version, second: Version) -> int:
     """1 if the second file was made from the first, -1 if the reverse, and 0 if it is unclear."""
     lead = first.imprint - second.imprint
     for sign, origin, copy in ((1, first, second), (-1, second, first)):
+        # The noise of a compression that cannot be replayed would pass for detail.
+        is_larger = origin.own.size > copy.own.size and origin.is_replayable
+        most = (_PROOF_OF_DETAIL if is_larger else _PROOF) * (origin.replay_error - _ROUNDING)
         # A fine copy of a coarse JPEG snaps back to it too, but then bears its imprint.
-        if copy.replay_error < _PROOF * origin.replay_error and sign * lead > -_IMPRINT:
+        if copy.replay_error < most and sign * lead > -_IMPRINT:
             return sign
     if first.own.shape == second.own.shape:
         # WebP is for the web. Had a JPEG of the same size been made from it, that would show.
@@ -124,9 +132,9 @@ def more_detailed(first: Version, second: Version) -> int:
 
 def is_compression(first: Version, second: Version) -> bool:
     """Whether compression explains how two files of one size differ, as far as can be told."""
-    if not all(it.metadata.jpeg or it.metadata.lossless for it in (first, second)):
+    if not all(it.is_replayable for it in (first, second)):
         return True
-    typical = _error(*(grey(it[first.window]) for it in (first.own, first.other)))
+    typical = _error(*(grey(it[first.window]) for it in (first.own, first.other)), _TYPICAL)
     expected = math.hypot(first.compression_error(), second.compression_error())
     return typical <= 1.5 * expected + _ROUNDING
 
@@ -145,8 +153,8 @@ def _coefficients(pixels: Pixels) -> Floats:
     return (_COSINES.T @ blocks @ _COSINES).reshape(-1, 64)[:, 1:]
 
 
-def _error(one: Bytes, two: Bytes) -> float:
-    """The root mean square difference in a typical busy block, which a small mark leaves alone."""
+def _error(one: Bytes, two: Bytes, quantile: float = _BUSY) -> float:
+    """The root mean square difference in one block. A small mark leaves it alone."""
     squares = np.square(cv2.absdiff(one, two), dtype=np.float32)
     blocks = np.sort(cv2.blur(squares, (8, 8), anchor=(0, 0))[::8, ::8], axis=None)
-    return math.sqrt(max(0, blocks[2 * len(blocks) // 3]))
+    return math.sqrt(max(0, blocks[int(quantile * len(blocks))]))

@@ -256,7 +256,7 @@ def test_the_work_is_linear_in_a_crowd(indexed, photo, comparisons):
     comparisons.clear()
     frames = indexed({f"{seed}": noisy(source, seed) for seed in range(40)})
     assert frames.groups() == []
-    assert len(comparisons) <= 2 * 40
+    assert len(comparisons) <= 40
     assert list(map(len, frames.groups(similar=True))) == [40]
 
 
