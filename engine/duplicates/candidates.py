@@ -17,7 +17,7 @@ from store.neighbours import nearest
 MOST_CANDIDATES = 8  # for a picture, so that a crowd of like frames costs no more for each
 _CROWDED = 0.995  # cosine
 _VOTERS = 64  # a picture's strongest keypoints
-_LEAST_VOTES = 2.5
+_LEAST_VOTES = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Gallery:
         cosines = np.stack(
             [fingerprints.cosines(queries, self.vectors[it]).max(axis=1) for it in rows.T], axis=1
         )
-        crowded = ((cosines >= _CROWDED) & (rows >= 0)).all(axis=1)
+        crowded = (cosines * (rows >= 0)).min(axis=1) >= _CROWDED
         order = np.argsort(-cosines, axis=1, kind="stable")
         found = np.take_along_axis(self.ids[rows] * (rows >= 0) * (cosines >= ALIKE), order, axis=1)
         return [[id for id in ids if id] for ids in found.tolist()], crowded

@@ -7,7 +7,6 @@ made from which.
 
 import enum
 import io
-import itertools
 import math
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +22,7 @@ from engine.duplicates.difference import (
     corners,
     grey,
     ground,
+    inverse,
     is_grey,
     share_covered,
     share_near,
@@ -40,6 +40,7 @@ ALIKE = 0.9  # the cosine from which two fingerprints may be one picture's
 _SLACK = 1.5  # pixels of a thumbnail by which an alignment may err
 _RIM = 8  # pixels on either side of a picture's edge
 _LEAST_PART = 0.05  # of a picture; anything smaller is a logo in it, and not its source
+_LEAST_FIT = 5  # the score beyond which keypoints seldom agree by chance
 _EXACT = 0.97  # a correlation that no better alignment would raise
 _LEAST_AGREEMENT = 0.5
 _MOST_RECOLOURED = 0.08
@@ -84,7 +85,7 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
     if not (overlay := _align(first, second)):
         return Verdict(Kind.DIFFERENT)
     mapping = overlay.mapping
-    shares = share_covered(np.linalg.inv(mapping)), share_covered(mapping)
+    shares = share_covered(inverse(mapping)), share_covered(mapping)
     alike = min(shares) > 0.5
     no_copy = Verdict(Kind.SIMILAR if alike else Kind.DIFFERENT, alike)
     # A clock may have been corrected, but then the pixels are the same.
@@ -151,7 +152,8 @@ def _align(first: Subject, second: Subject) -> Overlay | None:
         if whole.correlation >= _EXACT:
             return whole
     guess = first.keypoints and second.keypoints and fit(first.keypoints, second.keypoints)
-    if not (guess and (found := verify(guess, grey(first.thumbnail), grey(second.thumbnail)))):
+    greys = grey(first.thumbnail), grey(second.thumbnail)
+    if not (guess and guess.score >= _LEAST_FIT and (found := verify(guess, *greys))):
         return whole if whole and whole.agreement >= _LEAST_AGREEMENT else None
     mapping = _mapping(found.homography, first, second)
     fitted = laid(next((it for it in fingerprints.FLIPS if _is_near(mapping, it, second)), mapping))
@@ -183,8 +185,8 @@ def _is_camera_move(overlay: Overlay, first: Subject, second: Subject) -> bool:
     """
     if _is_flip(mapping := overlay.mapping):
         return False
-    if share_covered(mapping) > share_covered(inverse := np.linalg.inv(mapping)):
-        mapping, first, second = inverse, second, first
+    if share_covered(mapping) > share_covered(back := inverse(mapping)):
+        mapping, first, second = back, second, first
     inner, outer = (np.array(it.thumbnail.shape[1::-1]) for it in (first, second))
     outline = corners(mapping) * outer
     overhang, centre = (np.abs(outline) - outer / 2).max(), outline.mean(axis=0)
@@ -245,7 +247,7 @@ def _confirm(
     if not whole:
         return _Finding(Kind.EDITED)
     versions = (
-        _version(pixels[0], pixels[1], np.linalg.inv(mapping), one),
+        _version(pixels[0], pixels[1], inverse(mapping), one),
         _version(pixels[1], pixels[0], mapping, two),
     )
     is_untouched = as_it_was and overlay.has_one_tone
@@ -296,8 +298,8 @@ def _version(own: Pixels, other: Pixels, onto_own: Doubles, metadata: Metadata) 
     x, y = onto_own[:2, :2].sum(axis=1).astype(int)
     both = [own, (other if onto_own[0, 0] else other.swapaxes(0, 1))[::y, ::x]]
     if metadata.turn is not None:
-        quarters = Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270
-        back = dict(itertools.permutations(quarters)).get(metadata.turn, metadata.turn)
+        left, right = Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270
+        back = {left: right, right: left}.get(metadata.turn, metadata.turn)
         both = [np.asarray(Image.fromarray(pixels).transpose(back)) for pixels in both]
     return lineage.Version(both[0], np.ascontiguousarray(both[1]), metadata)
 
@@ -311,7 +313,7 @@ def _fuller(first: Subject, second: Subject, mapping: Doubles, shares: tuple[flo
         return 0
     scores = []
     for subject, onto, share in (
-        (first, np.linalg.inv(mapping), shares[0]),
+        (first, inverse(mapping), shares[0]),
         (second, mapping, shares[1]),
     ):
         luma = grey(subject.thumbnail)

@@ -31,6 +31,10 @@ def to_pixels(shape: tuple[int, ...]) -> Doubles:
     return np.array([[width, 0, (width - 1) / 2], [0, height, (height - 1) / 2], [0, 0, 1]])
 
 
+def inverse(mapping: Doubles) -> Doubles:
+    return np.asarray(np.linalg.inv(mapping), np.float64)
+
+
 def corners(mapping: Doubles) -> Floats:
     """Where the first picture's corners lie in the second, as rows of x and y."""
     x, y, w = mapping @ CORNERS
@@ -79,7 +83,7 @@ class Overlay:
         """Lay them on one another, with pixels no finer than either has, and `longest` a side."""
         warp = to_pixels(second.shape) @ mapping @ np.linalg.inv(to_pixels(first.shape))
         zoom = np.linalg.norm(warp[:2, :2], axis=0) / warp[2, 2]
-        outline = corners(np.linalg.inv(mapping))
+        outline = corners(inverse(mapping))
         low, high = outline.min(axis=0).clip(-0.5, 0.5), outline.max(axis=0).clip(-0.5, 0.5)
         size = first.shape[1::-1] * zoom.clip(max=1)
         size *= min(1, longest / (size * (high - low)).max())
@@ -136,7 +140,7 @@ class Overlay:
     @property
     def is_smooth(self) -> bool:
         """Whether they share too little structure for its agreement to mean anything."""
-        return np.count_nonzero(self._structure[0]) < 4 * _WINDOW**2
+        return bool(np.count_nonzero(self._structure[0]) < 4 * _WINDOW**2)
 
     @property
     def recoloured(self) -> float:

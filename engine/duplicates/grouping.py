@@ -81,7 +81,8 @@ def split(
 ) -> Iterator[list[Digest]]:
     """Part a connected set into groups, each of a best content and then its own copies.
 
-    Being a copy is not transitive. `files` gives each content's foremost file.
+    Being a copy is not transitive: a group reaches only as far as what was made from those copies.
+    `files` gives each content's foremost file.
     """
 
     def rank(digest: Digest, quality: int = 0) -> tuple[object, ...]:
@@ -93,7 +94,7 @@ def split(
     left = dict.fromkeys(reversed(likeliest))
 
     def gather(best: Digest, may_yield: bool) -> list[Digest]:
-        group, seen = [best], {best}
+        group, seen, derived = [best], {best}, []
         for member in group:
             for other in links[member]:
                 if other in seen or other not in left:
@@ -105,7 +106,9 @@ def split(
                     group.append(other)
                     if may_yield and rank(other, -verdict.better) > rank(best):
                         best = other
-        return group if best == group[0] else gather(best, False)
+                elif ledger.verdict(member, other).better > 0:
+                    derived.append(other)
+        return group + derived if best == group[0] else gather(best, False)
 
     while left:
         group = gather(next(iter(left)), True)

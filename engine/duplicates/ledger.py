@@ -108,11 +108,11 @@ def gallery_of(read: Read, progress: Progress | None = None) -> Gallery:
             return cached[1]
         ids, packed = view.fingerprints()
         lacking = view.lacking(FINGERPRINTS).tolist()
-    made = {}
+    made: dict[int, bytes] = {}
     for block in tracked(blocks(lacking), "Reading thumbnails", progress):
         with read() as view:
             made |= {id: found for id in block if (found := fingerprint_of(view, id))}
-    gallery = Gallery.of(np.append(ids, np.array(list(made), int)), [*packed, *made.values()])
+    gallery = Gallery.of(np.append(ids, np.fromiter(made, np.int64)), [*packed, *made.values()])
     memory.gallery = state, gallery
     return gallery
 

@@ -61,7 +61,7 @@ class Version:
         """
         if not self.metadata.jpeg:
             return 0
-        steps = np.float32(self.metadata.jpeg.tables[0][1:])
+        steps = np.array(self.metadata.jpeg.tables[0][1:], np.float32)
         own = np.rint(_coefficients(self.own[self.window]) / steps)
         other = _coefficients(self._other(Image.Resampling.LANCZOS)) / steps
         gains = (own * other).sum(axis=0) / ((own * own).sum(axis=0) + 1e-6)
@@ -82,7 +82,7 @@ class Version:
         return np.s_[top : min(top + _SAMPLE, height), left : min(left + _SAMPLE, width)]
 
     @cached_property
-    def _surround(self) -> tuple[Image.Image, tuple[float, ...]]:
+    def _surround(self) -> tuple[Image.Image, tuple[float, float, float, float]]:
         """The part of the other picture that resampling reaches, and the window's box in it."""
         rows, columns = self.window
         zoom = np.divide(self.other.shape, self.own.shape)[1::-1]
@@ -134,7 +134,7 @@ def is_compression(first: Version, second: Version) -> bool:
     """Whether compression explains how two files of one size differ, as far as can be told."""
     if not all(it.is_replayable for it in (first, second)):
         return True
-    typical = _error(*(grey(it[first.window]) for it in (first.own, first.other)), _TYPICAL)
+    typical = _error(grey(first.own[first.window]), grey(first.other[first.window]), _TYPICAL)
     expected = math.hypot(first.compression_error(), second.compression_error())
     return typical <= 1.5 * expected + _ROUNDING
 

@@ -89,7 +89,7 @@ def _exif_tags(image: Image.Image) -> dict[Any, str]:
     try:
         exif = image.getexif()
         places = {("GPS", tag): value for tag, value in exif.get_ifd(ExifTags.IFD.GPSInfo).items()}
-        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif), **places}
+        tags: dict[Any, Any] = {**exif, **exif.get_ifd(ExifTags.IFD.Exif), **places}
     except Exception:  # what cannot be read may still be worth keeping
         return {"damaged": str(image.info.get("exif"))}
     return {tag: str(value).strip("\0 ") for tag, value in tags.items()}
