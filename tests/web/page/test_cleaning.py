@@ -1,5 +1,6 @@
 """Cleaning up, with files that really move."""
 
+import re
 import shutil
 
 from PIL import Image
@@ -64,5 +65,18 @@ def test_from_copies_to_none_and_back(visit, own_photos, tmp_path, assert_access
         page.reload()
         expect(groups.filter(has_text="rocket.jpg").locator(".badge").last).to_have_text("Missing")
         page.get_by_role("button", name="Similar shots").click()
-        expect(coffee.get_by_role("button", name="Set aside 1 other")).to_be_visible()
+        expect(page.get_by_role("button", name="Similar shots", pressed=True)).to_be_visible()
+        expect(page.locator(".badge.spare")).to_have_count(0)
+        page.close()
+
+
+def test_a_visitor_who_may_not_write_is_offered_no_changes(visit, index):
+    with gunicorn(index, "--threads=8", "--timeout=300", LOOKALIKE_PUBLIC="1") as server:
+        page = visit("?view=duplicates&format=jpeg", url=server.url)
+        expect(page.locator(".group").filter(has_text="coffee again.jpg")).to_be_visible()
+        expect(page.locator("#summary")).to_contain_text("spare")
+        expect(page.get_by_role("button", name=re.compile("aside|Not a copy"))).to_have_count(0)
+        page.get_by_label("Search by words").fill("dog")
+        page.keyboard.press("Enter")
+        expect(page.locator("#content")).to_contain_text("lookalike build --method words")
         page.close()
