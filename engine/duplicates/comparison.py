@@ -23,7 +23,6 @@ from engine.duplicates.difference import (
     grey,
     ground,
     inverse,
-    is_grey,
     share_covered,
     share_near,
     to_pixels,
@@ -41,6 +40,7 @@ _SLACK = 1.5  # pixels of a thumbnail by which an alignment may err
 _RIM = 8  # pixels on either side of a picture's edge
 _LEAST_PART = 0.05  # of a picture; anything smaller is a logo in it, and not its source
 _LEAST_FIT = 5  # the score beyond which keypoints seldom agree by chance
+_CLEARLY = 0.7  # one file's detail, as a share of the other's
 _EXACT = 0.97  # a correlation that no better alignment would raise
 _LEAST_AGREEMENT = 0.5
 _MOST_RECOLOURED = 0.08
@@ -78,6 +78,7 @@ class _Finding(NamedTuple):
     kind: Kind
     source: int = 0  # the file from which the other was made
     hint: int = 0  # the likelier one, where that is not proved
+    finer: int = 0  # the one that clearly has more detail
 
 
 def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdict:
@@ -96,10 +97,10 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
         return no_copy
     if overlay.agreement < _LEAST_AGREEMENT:
         return no_copy
-    if _is_other_subject(overlay, greys := (is_grey(first.thumbnail), is_grey(second.thumbnail))):
+    if _is_other_subject(overlay):
         return Verdict(Kind.DIFFERENT)
 
-    (kind, source, hint), extras, confirmed = _Finding(Kind.EDITED), ("", ""), False
+    (kind, source, hint, finer), extras, confirmed = _Finding(Kind.EDITED), ("", ""), False
     one, two = first.metadata, second.metadata
     if one and two:
         if one.is_other_exposure(two):
@@ -110,7 +111,9 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
         is_plain = ground(overlay.lumas[0])[1] >= _PLAIN
         if thorough or is_plain or other_time or one.frames > 1:
             try:
-                kind, source, hint = _confirm(first, second, mapping, is_plain, bool(other_time))
+                kind, source, hint, finer = _confirm(
+                    first, second, mapping, is_plain, bool(other_time)
+                )
                 confirmed = True
             except UnreadableImageError:
                 pass
@@ -118,11 +121,11 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
             return Verdict(kind, alike)
     provenance = _order(one.provenance, two.provenance) if one and two else 0
     larger = _order(math.prod(first.size), math.prod(second.size))
-    if kind is Kind.SAME and provenance and provenance != -larger:
+    if kind is Kind.SAME and provenance and -provenance not in (larger, finer):
         kind = Kind.RESAVED
     # The strongest evidence comes first.
     evidence = (
-        greys[1] - greys[0],
+        overlay.greys[1] - overlay.greys[0] if kind is Kind.EDITED else 0,
         source,
         provenance,
         _fuller(first, second, mapping, shares),
@@ -203,7 +206,7 @@ def _is_camera_move(overlay: Overlay, first: Subject, second: Subject) -> bool:
     return bool(np.abs(here * zoom - there).max() > slack)
 
 
-def _is_other_subject(overlay: Overlay, greys: tuple[bool, bool]) -> bool:
+def _is_other_subject(overlay: Overlay) -> bool:
     """Whether two pictures of one layout are two skies, a product's colours or an app's photos."""
     if overlay.is_smooth:
         return bool(overlay.changes().any()) or not overlay.has_one_tone
@@ -212,7 +215,7 @@ def _is_other_subject(overlay: Overlay, greys: tuple[bool, bool]) -> bool:
     if not _is_flip(overlay.mapping):
         return False
     gain, likeness = overlay.subjects()
-    most_gain = _MOST_GAIN if greys[0] == greys[1] else _GREY_GAIN
+    most_gain = _MOST_GAIN if overlay.greys[0] == overlay.greys[1] else _GREY_GAIN
     return likeness < _LEAST_AGREEMENT or (gain > most_gain and overlay.agreement > ALIKE)
 
 
@@ -266,7 +269,8 @@ def _confirm(
         return _Finding(Kind.RESAVED, source)
     # A camera's larger file is no enlargement, however soft it is.
     by_detail = first.size != second.size and not first.taken
-    return _Finding(Kind.SAME, 0, lineage.more_detailed(*versions) if by_detail else 0)
+    hint = lineage.more_detailed(*versions) if by_detail else 0
+    return _Finding(Kind.SAME, 0, hint, lineage.more_detailed(*versions, _CLEARLY))
 
 
 def _has_one_shape(first: Subject, second: Subject) -> bool:

@@ -64,11 +64,6 @@ def share_near(shades: Bytes, shade: int) -> float:
     return np.count_nonzero(np.abs(shades.astype(int) - shade) <= _NOISE // 2) / max(shades.size, 1)
 
 
-def is_grey(pixels: Pixels) -> bool:
-    chroma = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., 1:]
-    return bool(np.ptp(chroma) <= _NOISE / 2)
-
-
 class Overlay:
     """The part that two pictures share, pixel on pixel, in YCrCb."""
 
@@ -141,6 +136,14 @@ class Overlay:
     def is_smooth(self) -> bool:
         """Whether they share too little structure for its agreement to mean anything."""
         return bool(np.count_nonzero(self._structure[0]) < 4 * _WINDOW**2)
+
+    @functools.cached_property
+    def greys(self) -> list[bool]:
+        """Whether each has no colour, but for what has bled in from around it."""
+        tints = (
+            np.maximum(*(np.abs(it[self.shared] - 128.0) for it in p[1:])) for p in self.planes
+        )
+        return [bool(np.sum(tint > _NOISE / 4) <= tint.size / 100) for tint in tints]
 
     @property
     def recoloured(self) -> float:

@@ -125,9 +125,13 @@ def source(first: Version, second: Version) -> int:
     return (lead > _IMPRINT) - (lead < -_IMPRINT)
 
 
-def more_detailed(first: Version, second: Version) -> int:
-    """1 if the first file holds more that the other cannot give, else -1. It proves nothing."""
-    return 1 if first.replay_error > second.replay_error else -1
+def more_detailed(first: Version, second: Version, margin: float = 1) -> int:
+    """1 if the first file holds more that the other cannot give, -1 if the second does, or 0.
+
+    The lesser must be under `margin` times the greater. It proves nothing.
+    """
+    one, two = first.replay_error, second.replay_error
+    return (two < margin * one) - (one < margin * two)
 
 
 def is_compression(first: Version, second: Version) -> bool:

@@ -113,9 +113,10 @@ def _extras(image: Image.Image, content: bytes, start: int) -> Iterator[tuple[st
     if (profile := info.get("icc_profile")) and b"sRGB" not in profile.replace(b"\0", b""):
         yield "a colour profile", profile
     if _is_deep(image, content):
-        yield "more than 8 bits", True
-    if image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255:
-        yield "transparency", True
+        yield "more than 8 bits", hash(content)
+    if image.has_transparency_data:
+        alpha = image.convert("RGBA").getchannel("A").tobytes()
+        yield from [("transparency", hash(alpha))] if alpha.strip(b"\xff") else []
     if name == "jpeg":
         for _, segment in getattr(image, "applist", ()):
             if not segment.startswith(_PLAIN_SEGMENTS):

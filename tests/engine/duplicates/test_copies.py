@@ -96,6 +96,31 @@ def test_a_photo_that_is_stored_sideways_is_still_known_for_the_source(indexed, 
     assert folder.roles() == {"original": "best", "copy": "resaved"}
 
 
+def test_exif_does_not_make_a_finer_file_spare(indexed, photo, tagged):
+    cat = photo("chelsea.png")
+    export = tagged(noisy(cat, 0), quality=45, DateTimeOriginal="2020:07:01 09:30:15")
+    folder = indexed({"export": export, "stripped": jpeg(cat, 95)})
+    assert len(folder.roles()) == 2
+    assert "stripped" not in folder.spares()
+
+
+def test_what_eight_bits_of_colour_do_not_show_still_counts(indexed, photo):
+    coins = np.asarray(photo("coins.png").convert("L"), np.uint16) * 256
+    deep = {f"deep {n}": saved(Image.fromarray(coins + n), "PNG") for n in (0, 1)}
+    (cat := photo("chelsea.png")).paste("white", (0, 0, 99, 99))
+    (clear := cat.convert("RGBA")).paste((255, 255, 255, 0), (0, 0, 99, 99))
+    folder = indexed(deep | {"cat": saved(cat, "PNG"), "clear": saved(clear, "PNG")})
+    assert len(folder.groups()) == 2
+    assert folder.spares() <= {"cat"}
+
+
+def test_a_grey_photo_beats_a_coloured_screenshot_of_it(indexed, photo):
+    screenshot = edits.screenshot(photo("camera.png"), np.random.default_rng(0)).image
+    assert indexed({"shot": screenshot, "photo": photo("camera.png")}).groups() == [
+        ["photo", "shot"]
+    ]
+
+
 def with_dot(image, colour):
     ImageDraw.Draw(image := image.copy()).ellipse((200, 150, 206, 156), colour)
     return image
