@@ -29,16 +29,18 @@ import requests
 import engine
 import indexer
 from benchmarks import collages
-from benchmarks.common import DATA, WORK, photos, report, seconds
+from benchmarks.common import DATA, WORK, cpu_seconds, photos, report, seconds
 from benchmarks.servers import Server, gunicorn
 from benchmarks.serving import building
 from engine.keypoints import detect
+from engine.shortlist.space import picture_vectors
+from engine.signature_reader import SignatureReader
 from indexer.building import publishing
 from indexer.building.methods import choose_methods
 from store.records import Content, File
 from store.writer import Writer
 
-SHARES = {"half": 2, "hundredth": 100, "ten-thousandth": 10_000}  # one picture in so many has each
+SHARES = (2, 100, 10_000)  # a filter keeps one picture in so many
 WRITERS = SEARCHERS = 8
 
 
@@ -72,10 +74,21 @@ def filled(size: int) -> Path:
                 for number, regions in itertools.islice(stored, 1000):
                     file = File(root.id, b"%d/%d.jpg" % divmod(number, 500), 1, 1)
                     facts = os.urandom(16), 384, 256, "jpeg", None, b""
-                    id = edit.put(file, Content(*facts, {"appearance": regions}, keypoints=none))
-                    edit.set_fields(id, {name: str(id % every) for name, every in SHARES.items()})
+                    edit.put(file, Content(*facts, {"appearance": regions}, keypoints=none))
         publishing.refresh(writer)
+        add_fields(writer)
     return index
+
+
+def add_fields(writer: Writer) -> None:
+    """Some are `scattered`. Others are `alike`: a category that lies far from most queries."""
+    with writer.catalog.read() as view:
+        ids, vectors = picture_vectors(SignatureReader.open(view, "appearance"), view.select())
+    with writer.edit() as edit:
+        for place, id in enumerate(ids[np.argsort(vectors[:, 0])].tolist()):
+            scattered = [str(every) for every in SHARES if id % every == 0]
+            alike = [str(every) for every in SHARES if place < len(ids) / every]
+            edit.set_fields(id, {"scattered": scattered, "alike": alike})
 
 
 def single_puts(size: int, count: int = 60) -> None:
@@ -105,8 +118,6 @@ def batches(each: int = 200) -> None:
     paths = photos("wang")
     indexer.put("warm", paths[0], index=new_index("items-batches"))
     build = seconds(partial(indexer.build, DATA / "wang", new_index("items-batches")))
-    items = [(path.name, path) for path in paths]
-    took = {"Python": seconds(partial(indexer.put_many, items, index=new_index("items-batches")))}
 
     def send(server: Server) -> None:
         for start in range(0, len(paths), each):
@@ -116,7 +127,9 @@ def batches(each: int = 200) -> None:
             assert not call(server, "POST", "items", data=listed, files=files)["refused"]
 
     with shop(new_index("items-batches")) as server:
-        took["HTTP"] = seconds(partial(send, server))
+        took = {"HTTP": seconds(partial(send, server))}
+    items = [(path.name, path) for path in paths]
+    took["Python"] = seconds(partial(indexer.put_many, items, index=new_index("items-batches")))
     for way, own in took.items():
         beside = f"{len(paths) / own:.0f} and {len(paths) / build:.0f} a second"
         report(f"{way}: batches' rate over a build's", build / own, at_least=0.7, beside=beside)
@@ -141,20 +154,20 @@ def where(size: int, count: int = 30) -> None:
     collection.warm_up()
     search = partial(collection.search, k=10, matches="off")
     ids = random.Random(0).sample(range(1, collages.BLOCK), count)
-    for name in SHARES:
-        filtered = partial(search, where=f"{name}:0")
+    for name, every in itertools.product(("scattered", "alike"), SHARES):
+        filtered = partial(search, where=f"{name}:{every}")
         plain, own = [], []
         for id in ids * 3:
-            plain.append(seconds(partial(search, id)))
-            own.append(seconds(partial(filtered, id)))
+            plain.append(cpu_seconds(partial(search, id)))
+            own.append(cpu_seconds(partial(filtered, id)))
         found = [
             len({it.id for it in filtered(id).results} & {it.id for it in exact}) / len(exact)
             for id in ids
             for exact in [filtered(id, exact=True).results]
         ]
-        title = f"where that keeps 1 in {SHARES[name]:,} of {size:,}"
+        title = f"where that keeps 1 in {every:,}, {name}"
         own_ms, plain_ms = 1000 * statistics.median(own), 1000 * statistics.median(plain)
-        beside = f"{own_ms:.2f} and {plain_ms:.2f} ms"
+        beside = f"{own_ms:.2f} and {plain_ms:.2f} ms of CPU"
         report(f"{title}: over a plain search", own_ms / plain_ms, at_most=1.5, beside=beside)
         report(f"{title}: of the exact top 10", statistics.mean(found), at_least=0.95)
 
