@@ -1,6 +1,6 @@
 """Verified matches beside OpenCV's SIFT with FLANN and RANSAC: quality, time and size.
 
-python -m benchmarks.matches [quality] [sift] [speed] [scale] [--size N]
+python -m benchmarks.matches [quality] [false] [sift] [sift-false] [speed] [scale] [--real N]
 
 The collection is scenes, the snapshots' references, wang and caltech. To it are added scenes with
 a motif pasted in, and scenes with the same bars, captions, watermarks and frames as the queries.
@@ -130,7 +130,7 @@ def overlap(one: Doubles, other: Doubles) -> float:
 def score(name: str, search: Searcher) -> None:
     overlaps = []
 
-    def row(what: str, cases: list[Case], target: float | None, anywhere: bool = False) -> None:
+    def row(what: str, cases: list[Case], target: float, anywhere: bool = False) -> None:
         right = []
         for query, source, truth in cases:
             found = search(query)
@@ -144,12 +144,14 @@ def score(name: str, search: Searcher) -> None:
 
     for kind, target in SNAPSHOTS.items():
         row(f"source first, {kind}", snapshots(kind), target)
-    row("source first, the snapshots that chose no constant", snapshots("")[2::3], None)
     for edit in EDITS:
         row(f"source first, {edit.__name__}", [*edited(edit, photos("scenes")[:100])], 0.98)
     for share, target in MOTIFS.items():
         row(f"motif at {share} of a scene, verified", pasted_motifs(share), target, anywhere=True)
     report(f"{name}: an outline's IoU, median", statistics.median(overlaps), at_least=0.9)
+
+
+def score_strangers(name: str, search: Searcher) -> None:
     false = [any(outline is not None for _, outline in search(query)) for query in strangers()]
     beside = f"{sum(false)} of {len(false):,}"
     report(
@@ -165,7 +167,7 @@ def ours(query: bytes) -> Found:
 class Sift:
     """OpenCV's own recipe: the ratio test on a k-d forest's votes, and a RANSAC homography."""
 
-    STORED, CHECKED, LEAST_INLIERS = 500, 20, 15
+    STORED, CHECKED, LEAST_INLIERS = 500, 16, 15
 
     def __init__(self, paths: list[Path]) -> None:
         self._paths, self._features = paths, [self.features(path, self.STORED) for path in paths]
@@ -205,6 +207,11 @@ class Sift:
                     outline = mapped(homography, corners) if count >= self.LEAST_INLIERS else None
                     found.append((count, str(self._paths[number]), outline))
         return [(path, outline) for _, path, outline in sorted(found, key=lambda it: -it[0])]
+
+
+@functools.cache
+def sift() -> Sift:
+    return Sift(pictures())
 
 
 def search_ms(searched: Collection, queries: list[bytes]) -> tuple[float, float]:
@@ -307,18 +314,20 @@ def scale(size: int, real: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=["quality", "sift", "speed", "scale"])
+    parser.add_argument("sections", nargs="*")
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--real", type=int, default=100_000, help="collages, of that size")
     arguments = parser.parse_args()
     sections = {
         "quality": lambda: score("ours", ours),
-        "sift": lambda: score("SIFT", Sift(pictures())),
+        "false": lambda: score_strangers("ours", ours),
+        "sift": lambda: score("SIFT", sift()),
+        "sift-false": lambda: score_strangers("SIFT", sift()),
         "speed": speed,
         "scale": lambda: scale(arguments.size, min(arguments.real, arguments.size)),
     }
     pictures()
-    for name in arguments.sections:
+    for name in arguments.sections or sections:
         sections[name]()
 
 

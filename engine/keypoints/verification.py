@@ -17,8 +17,10 @@ from engine.keypoints.geometry import Fit
 _LEAST_POINTS = 2
 _DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
 _FEWEST_CORNERS, _MOST_CORNERS = 3, 12  # that are asked for, at an agreement of 1 and of 0
-_POINTS_A_CORNER = 6
-_COPY_AGREEMENT, _SCENE_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.38, 0.65
+_POINTS_A_CORNER = 3
+_COPY_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.65
+# Many points and little bend hint at a program's layout, so more is asked of such a scene.
+_BENDS_A_POINT, _SCENE_AGREEMENTS = (2e-4, 3e-4), (0.47, 0.36)
 _UPRIGHT, _EXACT = 0.01, 0.96  # a bend, as a share of the overlap's side; a corner's correlation
 _BLANK = 0.85  # the share of a form that is flat without its lettering
 
@@ -75,8 +77,9 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     elif bend < _UPRIGHT and np.percentile(corners, 75) > _EXACT:
         proved = False  # no camera is that steady: a program drew what agrees, around other things
     else:  # another photograph, with other light: of a scene, or of print on plain paper
+        scene = (agreement + _shape_agreement(*greys, inside)) / 2
         proved = (
-            agreement + _shape_agreement(*greys, inside) >= 2 * _SCENE_AGREEMENT
+            scene >= np.interp(bend / len(points), _BENDS_A_POINT, _SCENE_AGREEMENTS)
             or _correlation(*details, inside) >= _PRINT_AGREEMENT
         )
     if not proved:
