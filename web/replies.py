@@ -1,9 +1,11 @@
 """JSON replies, and every refusal as one, with a status that tells whose fault it is."""
 
+import contextlib
 import json
+import time
 
 import msgspec
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from engine.errors import (
@@ -18,6 +20,7 @@ from web import limits
 
 blueprint = Blueprint("replies", __name__)
 
+_DRAIN_SECONDS = 5
 _STATUSES = {
     BadRequestError: 400,
     UnreadableImageError: 400,
@@ -44,6 +47,17 @@ def json_reply(value: object, status: int = 200) -> Response:
 
 def status_of(error: LookalikeError) -> int:
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+@blueprint.after_app_request
+def drain(reply: Response) -> Response:
+    """Read the rest of a refused upload. Else its sender sees a broken pipe, or a 502."""
+    end = time.monotonic() + _DRAIN_SECONDS
+    with contextlib.suppress(HTTPException):  # it is too large, or cut short
+        while reply.status_code >= 400 and not request.stream.closed and time.monotonic() < end:
+            if not request.stream.read(1 << 16):
+                break
+    return reply
 
 
 @blueprint.app_errorhandler(LookalikeError)

@@ -106,7 +106,7 @@ def test_a_shop_and_a_visitor_behind_nginx(site, photos):
     assert visitor.get(f"{url}/api/status").status_code == 401
 
     # Larger than nginx takes by default, under a key that it would tidy if it rewrote the path.
-    content = (photos / "chelsea.jpg").read_bytes() + bytes(2 << 20)
+    content = (photos / "chelsea.jpg").read_bytes() + bytes(20 << 20)
     key, item = "cats//a b?é/", f"{url}/api/items/cats%2F%2Fa%20b%3F%C3%A9%2F"
     statuses = [
         visitor.put(item, files={"image": content}, headers=token).status_code

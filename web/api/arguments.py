@@ -151,8 +151,8 @@ def _sent(parameters: Parameters) -> tuple[dict[str, list[_FormValue]], dict[str
         return form, {}
     if sum(len(text) for _, text in request.form.items(multi=True)) > MAX_TEXT:
         abort(413)
-    for name, values in [*request.form.lists(), *request.files.lists()]:
-        form.setdefault(name, []).extend(values)
+    for name, value in [*request.form.items(multi=True), *request.files.items(multi=True)]:
+        form.setdefault(name, []).append(value)
     if request.mimetype in _FORMS or not (body := request.stream.read()):
         return form, {}
     if request.is_json:
