@@ -159,7 +159,12 @@ def _align(first: Subject, second: Subject) -> Overlay | None:
     if not (guess and guess.score >= _LEAST_FIT and (found := verify(guess, *greys))):
         return whole if whole and whole.agreement >= _LEAST_AGREEMENT else None
     mapping = _mapping(found.homography, first, second)
-    fitted = laid(next((it for it in fingerprints.FLIPS if _is_near(mapping, it, second)), mapping))
+    fitted = laid(_snapped(mapping, second, _SLACK))
+    # The edges of a caption or a cut-out bend a fit, so a simpler mapping may do as well.
+    if not (whole or _is_flip(fitted.mapping) or fitted.correlation >= _EXACT):
+        is_inner = share_covered(mapping) <= share_covered(back := inverse(mapping))
+        straight = _straightened(mapping) if is_inner else inverse(_straightened(back))
+        whole = laid(_snapped(straight, second, 3 * _SLACK))
     return whole if whole and whole.correlation >= _EXACT * fitted.correlation else fitted
 
 
@@ -170,9 +175,25 @@ def _mapping(homography: Doubles, first: Subject, second: Subject) -> Doubles:
     return mapping / mapping[2, 2]
 
 
-def _is_near(mapping: Doubles, other: Doubles, target: Subject) -> bool:
-    gaps = (corners(mapping) - corners(other)) * target.thumbnail.shape[1::-1]
-    return bool(np.abs(gaps).max() <= _SLACK)
+def _snapped(mapping: Doubles, target: Subject, slack: float) -> Doubles:
+    """The flip that is within so many pixels of a mapping, if there is one."""
+    outline, size = corners(mapping), target.thumbnail.shape[1::-1]
+    near = (
+        it for it in fingerprints.FLIPS if np.abs((corners(it) - outline) * size).max() <= slack
+    )
+    return next(near, mapping)
+
+
+def _straightened(mapping: Doubles) -> Doubles:
+    """The zoom and shift that agree with a mapping in the middle of the first picture."""
+    centre = mapping[:2, 2] / mapping[2, 2]
+    slopes = (mapping[:2, :2] - np.outer(centre, mapping[2, :2])) / mapping[2, 2]
+    kept = (
+        np.eye(2)
+        if abs(slopes[0, 0] * slopes[1, 1]) > abs(slopes[0, 1] * slopes[1, 0])
+        else 1 - np.eye(2)
+    )
+    return np.vstack([np.column_stack([slopes * kept, centre]), [0, 0, 1]])
 
 
 def _is_flip(mapping: Doubles) -> bool:
@@ -200,9 +221,9 @@ def _is_camera_move(overlay: Overlay, first: Subject, second: Subject) -> bool:
     here = (corners(np.eye(3)) * inner) @ (np.sign(np.linalg.det(mapping[:2, :2])), 1j)
     there = (outline - centre) @ (1, 1j)
     zoom = np.vdot(here, there) / np.vdot(here, here)
-    if not (is_centred or overlay.has_one_tone):
+    if not (is_centred or overlay.has_one_tone_where_uncovered):
         zoom = zoom.real if abs(zoom.real) > abs(zoom.imag) else 1j * zoom.imag
-    slack = 3 * _SLACK if overlay.has_one_tone else _SLACK
+    slack = 3 * _SLACK if overlay.has_one_tone_where_uncovered else _SLACK
     return bool(np.abs(here * zoom - there).max() > slack)
 
 

@@ -145,12 +145,16 @@ class Overlay:
         )
         return [bool(np.sum(tint > _NOISE / 4) <= tint.size / 100) for tint in tints]
 
+    @functools.cached_property
+    def _blanked(self) -> Mask:
+        """Where only one is white or black: it was cut away, or burnt out."""
+        one, two = (_near(luma, 0) | _near(luma, 255) for luma in self.lumas)
+        return one != two
+
     @property
     def recoloured(self) -> float:
         """The share of the pixels whose colour no change of saturation and no cast explains."""
-        # Where only one is white or black, it was cut away or burnt out.
-        blank = [_near(luma, 0) | _near(luma, 255) for luma in self.lumas]
-        keep = (self.shared & ~self._structure[1] & (blank[0] == blank[1]))[::2, ::2]
+        keep = (self.shared & ~self._structure[1] & ~self._blanked)[::2, ::2]
         if not keep.any():
             return 0
         one, two = (np.stack([c[::2, ::2][keep] for c in it[1:]]) for it in self.planes)
@@ -196,7 +200,17 @@ class Overlay:
     @functools.cached_property
     def has_one_tone(self) -> bool:
         """Whether brightness, contrast, cast and saturation are the same, noise aside."""
-        mask = self.shared.view(np.uint8)[::4, ::4]
+        return self._has_one_tone(self.shared.view(np.uint8))
+
+    @functools.cached_property
+    def has_one_tone_where_uncovered(self) -> bool:
+        """The same, away from any caption and from whatever was cut away."""
+        covered = cv2.dilate((self._structure[1] | self._blanked).view(np.uint8), _square(_WINDOW))
+        rest = self.shared & (covered == 0)
+        return self.has_one_tone or (bool(rest.any()) and self._has_one_tone(rest.view(np.uint8)))
+
+    def _has_one_tone(self, area: Bytes) -> bool:
+        mask = area[::4, ::4]
         one, two = (
             np.array([cv2.meanStdDev(_blocks(plane), mask=mask) for plane in planes]).reshape(3, 2)
             for planes in self.planes
