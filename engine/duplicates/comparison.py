@@ -63,6 +63,7 @@ class Verdict(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, 
     confirmed: bool = True  # false while the files might say otherwise
     better: int = 0  # 1 for the first, -1 for the second, 0 for neither
     extras: tuple[str, str] = ("", "")  # what each file has that the other lacks
+    closeness: int = 0  # the thumbnails' correlation, in thousandths
 
     @property
     def is_copy(self) -> bool:
@@ -136,7 +137,8 @@ def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdic
         bool(extras[0]) - bool(extras[1]),
         one.lossless - two.lossless if one and two else 0,
     )
-    return Verdict(kind, alike, confirmed, next(filter(None, evidence), 0), extras)
+    better = next(filter(None, evidence), 0)
+    return Verdict(kind, alike, confirmed, better, extras, round(1000 * overlay.correlation))
 
 
 # Geometry

@@ -93,6 +93,16 @@ def split(
     )
     left = dict.fromkeys(reversed(likeliest))
 
+    def has_closer_source(digest: Digest, best: Digest, verdict: Verdict) -> bool:
+        """An edit of one shot may pass for a copy of the next shot too."""
+        for rival in links[digest]:
+            if rival != best and rival in left:
+                own = ledger.verdict(rival, digest)
+                is_closer = (own.kind, own.closeness) > (verdict.kind, verdict.closeness)
+                if is_closer and own.better > 0 and not ledger.verdict(best, rival).is_copy:
+                    return True
+        return False
+
     def gather(best: Digest, may_yield: bool) -> list[Digest]:
         group, seen, derived = [best], {best}, []
         for member in group:
@@ -102,7 +112,10 @@ def split(
                 seen.add(other)
                 if distinct and any(frozenset((other, it)) in distinct for it in group):
                     continue
-                if (verdict := ledger.verdict(best, other)).is_copy:
+                verdict = ledger.verdict(best, other)
+                if has_closer_source(other, best, verdict):
+                    continue
+                if verdict.is_copy:
                     group.append(other)
                     if may_yield and rank(other, -verdict.better) > rank(best):
                         best = other

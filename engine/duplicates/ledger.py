@@ -34,7 +34,7 @@ Read: TypeAlias = Callable[[], AbstractContextManager[View]]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_RULES = b"\x02"  # raise it whenever a pair would get another verdict
+_RULES = b"\x03"  # raise it whenever a pair would get another verdict
 _BLOCK = 256  # pictures for each view: an open one can hold up the writer
 _THREADS = min(os.cpu_count() or 1, 4)  # each may hold two photos at full size
 
