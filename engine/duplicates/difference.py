@@ -14,7 +14,8 @@ from engine.arrays import Bytes, Doubles, Floats, Pixels
 
 Mask = NDArray[np.bool_]
 
-CORNERS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5], [1, 1, 1, 1]])
+_CORNERS = np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, -0.5, 0.5, 0.5], [1, 1, 1, 1]])
+_GRID = np.vstack([(np.indices((64, 64)).reshape(2, -1) + 0.5) / 64 - 0.5, np.ones(64 * 64)])
 
 _NOISE = 8  # grey levels by which compression moves a plain area
 _WINDOW = 7  # pixels, over which structure is compared
@@ -37,13 +38,15 @@ def inverse(mapping: Doubles) -> Doubles:
 
 def corners(mapping: Doubles) -> Floats:
     """Where the first picture's corners lie in the second, as rows of x and y."""
-    x, y, w = mapping @ CORNERS
+    x, y, w = mapping @ _CORNERS
     return np.stack([x / w, y / w], axis=1).astype(np.float32)
 
 
 def share_covered(mapping: Doubles) -> float:
     """How much of the second picture the first one covers."""
-    return cv2.intersectConvexConvex(corners(mapping), corners(np.eye(3)))[0]
+    # By sampling, since OpenCV's intersection of polygons errs where their edges coincide.
+    x, y, w = inverse(mapping) @ _GRID
+    return float((np.maximum(np.abs(x), np.abs(y)) <= np.abs(w) / 2).mean())
 
 
 def grey(pixels: Pixels) -> Bytes:
