@@ -18,10 +18,11 @@ _LEAST_POINTS = 2
 _DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
 _FEWEST_CORNERS, _MOST_CORNERS = 3, 12  # that are asked for, at an agreement of 1 and of 0
 _POINTS_A_CORNER = 3
-_COPY_AGREEMENT, _PRINT_AGREEMENT = 0.65, 0.65
-# Many points and little bend hint at a program's layout, so more is asked of such a scene.
-_BENDS_A_POINT, _SCENE_AGREEMENTS = (2e-4, 3e-4), (0.47, 0.36)
-_UPRIGHT, _EXACT = 0.01, 0.96  # a bend, as a share of the overlap's side; a corner's correlation
+_COPY_AGREEMENT, _PRINT_AGREEMENT, _SCENE_AGREEMENT = 0.65, 0.65, 0.36
+# More is asked where furniture is likely: where what agrees is exact and upright, or where a
+# scene has hardly any bend, or more points than other light usually leaves.
+_DRAWN_AGREEMENT, _EXACT, _UPRIGHT = 0.75, 0.96, 0.01  # a bend is a share of the overlap's side
+_LAYOUT_AGREEMENT, _STEADY, _MANY_POINTS = 0.47, 0.004, 50
 _BLANK = 0.85  # the share of a form that is flat without its lettering
 
 
@@ -72,16 +73,20 @@ def verify(fit: Fit, first: Bytes, second: Bytes) -> Alignment | None:
     if lead > 0 and _rival(*details, inside) > 1 - lead:
         return None
     bend = _bend(points, mapped(homography, points)) / np.sqrt(canvas.overlap[1] * second.size)
-    if agreement >= _COPY_AGREEMENT:  # a copy has the same fine detail wherever nothing covers it
+    drawn = bend < _UPRIGHT and np.percentile(corners, 75) > _EXACT  # no camera is that steady
+    correlation = _correlation(*details, inside)
+    printed = correlation >= _PRINT_AGREEMENT
+    # A copy has the same fine detail wherever nothing covers it.
+    if agreement >= (_DRAWN_AGREEMENT if drawn and not printed else _COPY_AGREEMENT):
         proved = not (_is_form(greys[0]) and _is_rewritten(homography, first, second))
-    elif bend < _UPRIGHT and np.percentile(corners, 75) > _EXACT:
-        proved = False  # no camera is that steady: a program drew what agrees, around other things
-    else:  # another photograph, with other light: of a scene, or of print on plain paper
+    elif drawn:  # a program drew what agrees, around other things
+        proved = False
+    else:  # another photograph, with other light: of print on plain paper, or of a scene
         scene = (agreement + _shape_agreement(*greys, inside)) / 2
-        proved = (
-            scene >= np.interp(bend / len(points), _BENDS_A_POINT, _SCENE_AGREEMENTS)
-            or _correlation(*details, inside) >= _PRINT_AGREEMENT
-        )
+        if bend < _STEADY or len(points) >= _MANY_POINTS:
+            proved = printed or (scene >= _LAYOUT_AGREEMENT and correlation >= _SCENE_AGREEMENT)
+        else:
+            proved = printed or scene >= _SCENE_AGREEMENT
     if not proved:
         return None
     size = second.shape[1], second.shape[0]

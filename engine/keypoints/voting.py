@@ -36,9 +36,8 @@ def vote(query: Keypoints, parts: Sequence[tuple[BinaryIndex, Mask]]) -> tuple[I
     # A point that is like many others, as in text or a pattern, says little about any of them.
     weights = LIKENESS[distances] / np.sqrt(_ranks(points, distances, len(codes)), dtype="f4")
     kept = np.flatnonzero(weights >= _LIGHTEST)
-    ballots = (labels[kept] >> BinaryIndex.id_shift) * 2 + (
-        points[kept] >= len(query)
-    )  # a picture and a hand
+    # Each picture has two ballots: as it is, and mirrored.
+    ballots = (labels[kept] >> BinaryIndex.id_shift) * 2 + (points[kept] >= len(query))
     order = np.argsort(ballots << 32 | labels[kept] & 0xFFFFFFFF)
     kept, ballots = kept[order], ballots[order]
     ours = np.concatenate([hand.frames for hand in hands])[points[kept]]
