@@ -90,7 +90,7 @@ def main() -> None:
         axes.imshow(picture, cmap="gray_r")
         axes.set_axis_off()
     draw_criterion(
-        figure.add_subplot(4, 3, 9, title="9. The criterion at each level"), found, bands
+        figure.add_subplot(4, 3, 9, title="9. Each level scored"), found, bands
     )
     file = Path(__file__).parents[1] / "images" / "watershed.jpg"
     figure.savefig(file, dpi=90, pil_kwargs={"quality": 80, "optimize": True})

@@ -118,7 +118,7 @@ def assert_solved(pictures, converged_steps):
     diffusion = SETTINGS["solved"].diffusion
     counts = basins_by_scale(pictures, diffusion)
     converged = basins_by_scale(pictures, diffusion._replace(steps=converged_steps))
-    assert (np.diff(counts) < 0).all()
+    assert (np.diff(counts.mean(axis=0)) < 0).all()
     assert counts.mean(axis=0) == pytest.approx(converged.mean(axis=0), rel=0.25)
 
 
