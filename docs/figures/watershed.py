@@ -89,9 +89,7 @@ def main() -> None:
         axes = figure.add_subplot(4, 3, place, title=f"{place}. {title}")
         axes.imshow(picture, cmap="gray_r")
         axes.set_axis_off()
-    draw_criterion(
-        figure.add_subplot(4, 3, 9, title="9. Each level scored"), found, bands
-    )
+    draw_criterion(figure.add_subplot(4, 3, 9, title="9. Each level scored"), found, bands)
     file = Path(__file__).parents[1] / "images" / "watershed.jpg"
     figure.savefig(file, dpi=90, pil_kwargs={"quality": 80, "optimize": True})
 

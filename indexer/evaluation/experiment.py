@@ -101,13 +101,13 @@ class Experiment:
             raise BadRequestError("--metric does not go with --protocol words: leave one out")
         for metric in self.metrics:
             Options(metric=metric)  # refuses an unknown name
-        contenders = {}
+        contenders: dict[str, list[str | None]] = {}
         for spec in self.methods or ["words" if by_words else DEFAULT_METHOD]:
             method = load_method(*parse_method(spec))
             if by_words and not method.reads_text:
                 raise BadRequestError(f"{spec} cannot be searched by words: use --method words")
-            own = None if by_words else method.default_metric
-            contenders[spec] = list(dict.fromkeys(self.metrics or [own]))
+            metrics = dict.fromkeys(self.metrics or [method.default_metric])
+            contenders[spec] = [None] if by_words else [*metrics]
         return contenders
 
 

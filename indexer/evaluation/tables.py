@@ -45,7 +45,7 @@ def summary_tables(runs: Sequence[Run]) -> list[Table]:
         if by
     ]
     title = "Differences (* marks a real one: paired test, p < .05 over all pairs)"
-    comparison = Table(title, ["this", "less this", *measures], differences, names=2)
+    comparison = Table(title, ["method / metric", "minus", *measures], differences, names=2)
     return [summary, comparison] if differences else [summary]
 
 
