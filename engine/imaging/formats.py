@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import io
 import os
+import re
 import struct
 from collections.abc import Callable
 from typing import IO, TypeAlias
@@ -14,7 +15,13 @@ from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from engine.errors import UnreadableImageError
 from engine.imaging import colour, raw
-from engine.imaging.limits import MAX_FILE_SIZE, check_size, lift_avif_limit, our_pixel_limit
+from engine.imaging.limits import (
+    MAX_AVIF_PIXELS,
+    MAX_FILE_SIZE,
+    check_size,
+    lift_avif_limit,
+    our_pixel_limit,
+)
 
 # Each format's extensions. They pick the files to try; the content picks the decoder.
 FORMATS = {
@@ -106,12 +113,13 @@ def open_image(file: IO[bytes], admit: Admit = check_size) -> Image.Image:
 def _opened(
     file: IO[bytes], head: bytes, tags: TiffImagePlugin.ImageFileDirectory_v2 | None, admit: Admit
 ) -> Image.Image:
-    if head[4:8] == b"ftyp" and b"avi" not in head[8 : int.from_bytes(head[:4])]:
-        from pillow_heif import (
-            HeifImageFile,  # not registered, which would change the host's Pillow
-        )
+    if head[4:8] == b"ftyp":
+        if b"avi" not in head[8 : int.from_bytes(head[:4])]:
+            from pillow_heif import HeifImageFile  # registering it would change the host's Pillow
 
-        return HeifImageFile(file)
+            return HeifImageFile(file)
+        for size in re.findall(rb"\x14ispe\0{4}(.{8})", head, re.DOTALL):
+            check_size(*struct.unpack(">II", size), MAX_AVIF_PIXELS)
     if head.startswith((_JXL_STREAM, _JXL_CONTAINER)):
         admit(*_jxl_size(file))
         return _jxl(file)

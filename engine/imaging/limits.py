@@ -11,6 +11,7 @@ from PIL import Image
 from engine.errors import UnreadableImageError
 
 MAX_PIXELS = 300_000_000
+MAX_AVIF_PIXELS = 16384**2  # libavif reads no more
 MAX_SIDE = 1_000_000
 MAX_FILE_SIZE = 2 << 30
 LARGE_PICTURE = 25_000_000  # pixels; smaller ones need no place in a budget
@@ -38,7 +39,7 @@ def check_size(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
     if width * height == 0:
         raise UnreadableImageError("the picture has no pixels")
     if width * height > max_pixels:
-        limit = f"{max_pixels / 1e6:g} megapixels"
+        limit = f"{max_pixels / 1e6:.3g} megapixels"
     elif max(width, height) > MAX_SIDE:
         limit = f"{MAX_SIDE:,} pixels a side"
     else:

@@ -391,3 +391,13 @@ def test_large_pictures_take_turns_within_the_budget(monkeypatch):
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert (len(most), max(most)) == (5, 2)
+
+
+def test_an_avif_may_be_as_large_as_its_decoder_allows():
+    def claiming(side):
+        content, place = SMALL["AVIF"], SMALL["AVIF"].index(b"ispe") + 8
+        return content[:place] + struct.pack(">II", side, side) + content[place + 8 :]
+
+    with pytest.raises(UnreadableImageError, match="17000x17000 is over the limit of 268 mega"):
+        decode(claiming(17000))
+    assert decode(claiming(10000)).width == 10000  # more than Pillow lets an AVIF have
