@@ -61,7 +61,7 @@ def _baseline():
     from transformers import AutoModel, AutoTokenizer
 
     torch.set_grad_enabled(False)
-    torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", os.cpu_count())))
+    torch.set_num_threads(1)
     return torch, AutoModel.from_pretrained(MODEL).eval(), AutoTokenizer.from_pretrained(MODEL)
 
 
@@ -174,13 +174,15 @@ def scenes() -> None:
         "caption R@1", np.mean(own == first), at_least=baseline, beside="the target is one vector"
     )
 
+    place_of = np.zeros(len(places) + 1, int)
+    place_of[[result.id for result in found[0].values()]] = [*found[0]]
     both = {
         (a, b): right
         for a, b in itertools.combinations(data.names, 2)
         if np.sum(right := data.largest[a] * data.largest[b] > 0) >= 5
     }
     sides = (
-        [np.array([*search(text=pair, exact=True)]) for pair in both],
+        [place_of[collection.shortlist(text=it, exact=True, k=len(places))] for it in both],
         theirs("pairs", [" and ".join(pair) for pair in both]),
     )
     everywhere = np.ones((len(both), len(places)), bool)
@@ -308,6 +310,7 @@ def collection_of(size: int) -> Path:
 
 
 def scale(size: int = 100_000) -> None:
+    """Both sides are timed in turn, by processor time."""
     data, collection = Scenes(), engine.open_collection(collection_of(size))
     for what, texts in [("names", data.names[::2]), ("captions", data.captions[:15])]:
 
@@ -320,9 +323,9 @@ def scale(size: int = 100_000) -> None:
         report(f"{size:,}: share of the exact top 10, {what}", share, at_least=0.95)
 
     def took(job: Callable[[], object]) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         job()
-        return 1000 * (time.perf_counter() - start)
+        return 1000 * (time.process_time() - start)
 
     times = [
         (took(lambda it=it: collection.search(text=it)), took(lambda it=it: their_texts([it])))
@@ -340,7 +343,7 @@ def serving() -> None:
     size = len(load_method("words").describe(pixels).signature.pack())
     report("bytes in a signature", size, at_most=8168)
     with gunicorn(collection_of(100_000), "--workers=1") as server:
-        for query in ["text=dog", "text=a+red+bus&without=people", "id=1", "id=2&like=3&text=cat"]:
+        for query in ["text=dog", "text=a+red+bus&without=people", "image=1", "image=2&like=3&text=cat"]:
             urllib.request.urlopen(f"{server.url}/api/search?{query}", timeout=300).close()
         (worker,) = psutil.Process(server.pid).children()
         report("a serving worker's own memory, MB", own_memory(worker.pid) / 1e6, at_most=600)
