@@ -343,7 +343,12 @@ def serving() -> None:
     size = len(load_method("words").describe(pixels).signature.pack())
     report("bytes in a signature", size, at_most=8168)
     with gunicorn(collection_of(100_000), "--workers=1") as server:
-        for query in ["text=dog", "text=a+red+bus&without=people", "image=1", "image=2&like=3&text=cat"]:
+        for query in [
+            "text=dog",
+            "text=a+red+bus&without=people",
+            "image=1",
+            "image=2&like=3&text=cat",
+        ]:
             urllib.request.urlopen(f"{server.url}/api/search?{query}", timeout=300).close()
         (worker,) = psutil.Process(server.pid).children()
         report("a serving worker's own memory, MB", own_memory(worker.pid) / 1e6, at_most=600)
