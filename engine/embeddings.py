@@ -68,7 +68,7 @@ def colours_of(codes: Bytes) -> Floats:
 
 def vectors_of(codes: Bytes) -> Floats:
     """Each row's unit vector."""
-    return np.divide(codes[:, VECTOR] - np.float32(_ZERO), _UNIT, dtype=np.float32)
+    return (codes[:, VECTOR].astype(np.float32) - _ZERO) / _UNIT
 
 
 def lengths_of(codes: Bytes) -> Floats:
