@@ -18,7 +18,7 @@ _LEAST_POINTS = 2
 _DECISIVE_POINTS = 20  # in a pattern, like points scatter, and so many never agree on one shift
 _FEWEST_CORNERS, _MOST_CORNERS = 3, 12  # that are asked for, at an agreement of 1 and of 0
 _POINTS_A_CORNER = 3
-_COPY_AGREEMENT, _PRINT_AGREEMENT, _SCENE_AGREEMENT = 0.65, 0.65, 0.36
+_COPY_AGREEMENT, _PRINT_AGREEMENT, _SCENE_AGREEMENT = 0.65, 0.68, 0.39
 # More is asked where furniture is likely: where what agrees is exact and upright, or where a
 # scene has hardly any bend, or more points than other light usually leaves.
 _DRAWN_AGREEMENT, _EXACT, _UPRIGHT = 0.75, 0.96, 0.01  # a bend is a share of the overlap's side
