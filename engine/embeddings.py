@@ -63,7 +63,7 @@ def signature_of(weights: Doubles, vectors: Floats, colours: Floats) -> Signatur
 
 def colours_of(codes: Bytes) -> Floats:
     """Each row's mean CIELAB colour."""
-    return codes[:, COLOUR] - _LAB_ZERO
+    return codes[:, COLOUR].astype(np.float32) - _LAB_ZERO
 
 
 def vectors_of(codes: Bytes) -> Floats:
@@ -73,7 +73,7 @@ def vectors_of(codes: Bytes) -> Floats:
 
 def lengths_of(codes: Bytes) -> Floats:
     """How long each row's vector was."""
-    return codes[:, LENGTH] / np.float32(_LENGTH_UNIT)
+    return codes[:, LENGTH].astype(np.float32) / _LENGTH_UNIT
 
 
 def cosines(codes: Bytes, vectors: Floats) -> Doubles:
