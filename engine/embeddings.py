@@ -73,7 +73,7 @@ def vectors_of(codes: Bytes) -> Floats:
 
 def lengths_of(codes: Bytes) -> Floats:
     """How long each row's vector was."""
-    return codes[:, LENGTH].astype(np.float32) / _LENGTH_UNIT
+    return (codes[:, LENGTH] / _LENGTH_UNIT).astype(np.float32)
 
 
 def cosines(codes: Bytes, vectors: Floats) -> Doubles:
