@@ -119,7 +119,7 @@ def _opened(
 
             return HeifImageFile(file)
         for size in re.findall(rb"\x14ispe\0{4}(.{8})", head, re.DOTALL):
-            check_size(*struct.unpack(">II", size), MAX_AVIF_PIXELS)
+            check_size(int.from_bytes(size[:4]), int.from_bytes(size[4:]), MAX_AVIF_PIXELS)
     if head.startswith((_JXL_STREAM, _JXL_CONTAINER)):
         admit(*_jxl_size(file))
         return _jxl(file)

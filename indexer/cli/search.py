@@ -123,7 +123,8 @@ def _show(answer: Answer, heading: str | None, explain: bool) -> None:
 
 
 def _place(result: Result) -> str:
-    boxes = " and ".join(",".join(map(str, it)) for it in result.boxes or [result.box] if it)
+    found = result.boxes or filter(None, [result.box])
+    boxes = " and ".join(",".join(map(str, box)) for box in found)
     proof = f"  (verified: {result.match.points} points)" if result.match else ""
     return printable(result.key or result.path) + (boxes and f"  at {boxes}") + proof
 

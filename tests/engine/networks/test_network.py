@@ -90,7 +90,11 @@ def test_siglip_agrees_with_transformers(tmp_path, agree, tokenizer, cleaned, pa
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(["a cat, asleep on the mat"]),
         model_writer=(pieces := io.BytesIO()),
-        model_type="char", pad_id=0, eos_id=1, unk_id=2, bos_id=-1,
+        model_type="char",
+        pad_id=0,
+        eos_id=1,
+        unk_id=2,
+        bos_id=-1,
     )
     (tmp_path / "model" / tokenizer).write_bytes(pieces.getvalue())
     method = prepared("words", tmp_path / "model")
