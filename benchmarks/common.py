@@ -1,7 +1,9 @@
 """What the benchmark scripts share: where the data is, the measures, and the table of targets."""
 
+import functools
 import gc
 import os
+import platform
 import resource
 import statistics
 import tempfile
@@ -73,6 +75,16 @@ class PeakMemory(threading.Thread):
         self._running = False
 
 
+@functools.cache
+def _name_the_processor() -> None:
+    """Its vector extensions change some times twofold."""
+    from numpy._core._multiarray_umath import __cpu_features__ as features
+
+    telling = ("AVX2", "AVX512F", "AVX512VNNI", "ASIMD", "ASIMDDP")
+    found = " ".join(name for name in telling if features.get(name))
+    print(f"{os.cpu_count()} cores, {platform.machine()} with {found}", flush=True)
+
+
 def report(
     what: str,
     value: float,
@@ -82,6 +94,7 @@ def report(
     beside: str = "",
 ) -> None:
     """Print one row: a measurement, its target if it has one, and what it was measured beside."""
+    _name_the_processor()
     verdict = ""
     if at_least is not None:
         verdict = f">= {at_least:g} {'met' if value >= at_least else 'MISSED'}"

@@ -24,7 +24,7 @@ from benchmarks.common import WORK, photos, seconds
 from benchmarks.search import command_seconds
 from benchmarks.servers import gunicorn
 from engine.imaging.resizing import WORKING_SIZE, fitted
-from engine.methods import METHODS
+from engine.methods import METHODS, load_method
 
 Times = dict[str, float]  # seconds, by interface
 
@@ -32,6 +32,7 @@ Times = dict[str, float]  # seconds, by interface
 SEARCHES: dict[str, dict[str, Any]] = {
     "search by id": {"image": 5},
     "search by file": {},
+    "the same, unverified": {"matches": "off"},
     "part": {"part": True},
     "box": {"image": 5, "box": "40,40,120,100"},
     "colour": {"image": None, "colour": "c04020:0.4"},
@@ -101,6 +102,8 @@ class Bench:
             self.url = f"{server.url}/api"
             for name, options in SEARCHES.items():
                 yield name, self.search(**{"image": photos("coco")[7]} | options)
+            if load_method(self.method).reads_text:
+                yield "text", self.search(None, text="a dog")
             for file in camera_files():
                 floor = {"floor": typical(functools.partial(draft_decode, file))}
                 yield f"search by 12 MP {file.suffix[1:]}", self.search(file) | floor
@@ -160,7 +163,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[150, 1500])
     parser.add_argument("--commands", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
-    imports = command_seconds(["-c", "import ot, numba, faiss"], 3)
+    imports = command_seconds(["-c", "import cv2, numba, faiss"], 3)
     print(f"Milliseconds. A search command's floor is its libraries' imports: {imports * 1e3:.0f}.")
     columns = "python", "http", "command", "floor"
     for method in options.methods:

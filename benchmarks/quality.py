@@ -1,4 +1,4 @@
-"""What `appearance` finds under default settings, beside an HSV histogram.
+"""What `appearance` finds by itself, without verified matches, beside an HSV histogram.
 
 python -m benchmarks.quality [whole] [edits] [steering] [shortlist]
 """
@@ -40,13 +40,11 @@ def whole() -> None:
 def source_first(
     index: Path, sources: list[Path], queries: list[bytes], **options: object
 ) -> float:
-    """With `suggest`, a source that is offered counts too."""
-    collection, hits = engine.open_collection(index), []
-    for source, query in zip(sources, queries, strict=True):
-        answer = collection.search(query, k=1, **options)
-        found = [result.path for result in (*answer.results, answer.part_of) if result]
-        hits.append(str(source.resolve()) in found)
-    return float(np.mean(hits))
+    collection = engine.open_collection(index)
+    firsts = (collection.search(it, k=1, matches="off", **options).results[0] for it in queries)
+    return float(
+        np.mean([it.path == str(path.resolve()) for it, path in zip(firsts, sources, strict=True)])
+    )
 
 
 def edited() -> None:
@@ -69,16 +67,6 @@ def edited() -> None:
             found,
             at_least=0.93 if metric == "emd" else None,
         )
-    plain = source_first(everything, sources, crops)
-    offered = source_first(everything, sources, crops, suggest=True)
-    report("three sets: crops, first or offered, no --part", offered, beside=f"first {plain:.3f}")
-    strangers = [
-        engine.open_collection(everything).search(it, suggest=True) for it in photos("coco")
-    ]
-    report(
-        "three sets: offers for photos from elsewhere",
-        np.mean([bool(it.part_of) for it in strangers]),
-    )
 
 
 def steering() -> None:
@@ -101,10 +89,12 @@ def feedback(name: str, k: int, step: int) -> tuple[float, float]:
     images = collection.browse(limit=10_000)
     classes = {image.id: Path(image.path).parent for image in images}
     for query in (image.id for image in images[::step]):
-        plain = [result.id for result in collection.search(query, k=20 + k).results]
+        plain = [result.id for result in collection.search(query, k=20 + k, matches="off").results]
         like = [id for id in plain[1:20] if classes[id] == classes[query]]
         unlike = [id for id in plain[1:20] if classes[id] != classes[query]]
-        steered = collection.search(query, like=like, unlike=unlike, k=20 + k).results
+        steered = collection.search(
+            query, like=like, unlike=unlike, k=20 + k, matches="off"
+        ).results
         rest = [result.id for result in steered if result.id not in plain[:20]][:k]
         scores.append(
             [np.mean([classes[id] == classes[query] for id in it]) for it in (plain[20:], rest)]

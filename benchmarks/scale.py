@@ -2,7 +2,8 @@
 
 python -m benchmarks.scale [METHOD] [--sizes N...] [--real N] [--stages write search parts]
 
-Up to `--real` images are signatures of collages. Any more are synthetic: mixed from their regions.
+The indexes hold regions alone: `matches` measures keypoints. Up to `--real` images are signatures
+of collages. Any more are synthetic: mixed from their regions.
 Indexes are kept between runs, and the stage `write` makes them anew.
 """
 
@@ -103,7 +104,7 @@ def search(name: str, size: int, queries: int, metric: str) -> tuple[float, floa
     collection = engine.open_collection(index_of(name, size))
     opened = time.perf_counter() - start
     engine.open_collection(index_of(name, size)).warm_up()
-    opened += seconds(lambda: collection.search(1))
+    opened += seconds(lambda: collection.search(1, matches="off"))
     pictures = collages.split().recall_queries[:queries]
     truths = exact_top_10(collection, pictures, metric)
     fastest = None
@@ -125,8 +126,10 @@ def parts(name: str, size: int) -> None:
     collection.warm_up()
     crops = edits.crops(collages.split().crop_sources)
     for _ in range(2):
-        found = [collection.search(crop, part=True) for crop in crops]
-        whole = [collection.search(path) for path in collages.split().recall_queries[:100]]
+        found = [collection.search(crop, part=True, matches="off") for crop in crops]
+        whole = [
+            collection.search(path, matches="off") for path in collages.split().recall_queries[:100]
+        ]
     first = statistics.mean(it.results[0].id == id for id, it in enumerate(found, 1))
     report(f"{size:,}: a crop's source first", first, at_least=0.85 if size == 100_000 else None)
     ratio, beside = median_ms(found) / median_ms(whole), f"{median_ms(found):.2f} ms"
@@ -166,7 +169,7 @@ def main() -> None:
             took, fastest = alone(search, name, size, options.queries, options.metric)
             flat, large = alone(flat_scan_ms, size), size >= 10**6
             what, beside = f"{size:,}: default search over a flat scan", f"{flat:.1f} ms"
-            report(what, took / flat, at_most=0.1 if large else None, beside=beside)
+            report(what, took / flat, at_most=0.07 if large else None, beside=beside)
             smallest = smallest or fastest
             what = f"{size:,}: over the smallest size at its fastest"
             report(f"{what}, default", took / smallest, at_most=3 if large else None)

@@ -14,11 +14,12 @@ Search = Callable[..., np.ndarray]  # queries, k and options -> each query's res
 
 
 def searcher(name: str, folder: Path) -> Search:
+    """By the method's own order, with no verified matches ahead of it."""
     collection = engine.open_collection(folder)
     places = {str(path.resolve()): place for place, path in enumerate(photos(name))}
 
     def search(queries: Sequence[Query], k: int, **options: object) -> np.ndarray:
-        answers = (collection.search(query, k=k, **options) for query in queries)
+        answers = (collection.search(query, k=k, matches="off", **options) for query in queries)
         return np.array([[places[result.path] for result in it.results] for it in answers])
 
     return search
