@@ -25,7 +25,7 @@ def measure_recall(
 ) -> list[Recall]:
     """A result counts if it is no further away than the exact k-th, so ties cost nothing."""
     k = Options.parse(options).k
-    options["k"] = min(k + 1, MAX_RESULTS)
+    options |= {"k": min(k + 1, MAX_RESULTS), "matches": "off"}
     shares: dict[int | None, list[float]] = {size: [] for size in (None, *sizes)}
     times: dict[int | None, list[float]] = {size: [] for size in shares}
     for query in queries:
