@@ -49,7 +49,7 @@ def image_of(view: View, record: Record) -> Image:
         format=record.format,
         date=record.date,
         version=record.digest[:8].hex(),
-        key=view.key(record.id),
+        key=record.key,
         fields=view.fields(record.id),
     )
 

@@ -33,7 +33,7 @@ class Listener:
     """Hears how a build is going. This one passes messages to the `lookalike` logger."""
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
-        """So much of a stage is done. Those of a build count files."""
+        """So much of a stage is done."""
 
     def inform(self, message: str) -> None:
         _log.info("%s", message)

@@ -2,10 +2,12 @@
 
 import csv
 import itertools
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+FIELD_PREFIX = "fields."  # where some columns have it, only those are read as fields
 # What a spreadsheet would run, after any apostrophes. A plain number, such as -5, is not.
 _FORMULA = re.compile(r"'*(?![+-][0-9.]+\Z)\s*[=+\-@]")
 
@@ -17,6 +19,21 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         # Quoted, a name stays in one cell even where semicolons or tabs part the columns.
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         table.writerows(map(_guarded, row) for row in itertools.chain([header], rows))
+
+
+def field_columns(
+    pictures: Sequence[Mapping[str, str | list[str]]],
+) -> tuple[list[str], Iterator[list[str | None]]]:
+    """The headings for some pictures' fields, and each picture's cells. A list is JSON."""
+    names = sorted({name for fields in pictures for name in fields})
+    cells = (
+        [
+            json.dumps(it, ensure_ascii=False) if isinstance(it, list) else it
+            for it in map(fields.get, names)
+        ]
+        for fields in pictures
+    )
+    return [FIELD_PREFIX + name for name in names], cells
 
 
 def unguarded(cell: str) -> str:

@@ -123,10 +123,6 @@ class Edit(View):
         self._rows.put(record.id, attributes.row(record, number, stamp))
         self.drop_failure(record.root, record.relative)
 
-    def put_keypoints(self, id: int, packed: bytes) -> None:
-        if self.record(id):
-            self._put_described(KEYPOINTS, id, packed)
-
     def set_fields(self, id: int, fields: Fields) -> None:
         """Replace all of an image's fields."""
         fields = msgspec.convert(fields, Fields)  # nothing is written that could not be read

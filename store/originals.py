@@ -44,7 +44,8 @@ def prepare(index: Path, added: Mapping[bytes, bytes], dropped: Iterable[bytes])
     paths = {index / FOLDER / os.fsdecode(name): content for name, content in added.items()}
     for path, content in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        if read(os.fsencode(path)) != content:  # it may be the committed one, put back in a batch
+            path.write_bytes(content)
     folders = {folder for path in paths for folder in path.parents[:3]}
     for path in [*paths, *folders]:
         sync(path)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from io import BufferedReader, BytesIO
 from typing import Any, NamedTuple
@@ -60,6 +60,10 @@ class Content(NamedTuple):
     keypoints: bytes | None = None  # empty if the picture has none, None if none were sought
     note: str = ""  # what is odd about the file, such as "cut short"
     fingerprint: bytes = b""  # may be empty
+
+    def is_whole(self, methods: Iterable[str]) -> bool:
+        """Whether this is all that describing the file with these methods would give."""
+        return bool(self.thumbnail) and self.keypoints is not None and {*methods} <= {*self.regions}
 
 
 class Record(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -160,10 +160,6 @@ class View:
 
     # Keys and fields
 
-    def key(self, id: int) -> str | None:
-        record = self.record(id)
-        return record.key if record else None
-
     def id_of_key(self, key: str) -> int | None:
         stored = self.tables.get("keys", keys.text(key))
         return int.from_bytes(stored) if stored else None

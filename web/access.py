@@ -136,7 +136,7 @@ def refusal(right: Right) -> str:
     access = policy()
     if _sent_by_foreign_page():
         return _FOREIGN_PAGE
-    if library().read_only:
+    if not library().has_writer:
         return "this application was handed no writer: serve wsgi:app"
     if right is Right.UPKEEP and access.public:
         return "a public server takes no such change: make it on the command line"

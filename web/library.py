@@ -25,7 +25,7 @@ class Library:
     def __init__(self, index: str | os.PathLike[str] | None, writes: Writes | None) -> None:
         self.duplicates: Jobs[Any] = Jobs()
         self._index = Path(index).absolute() if index else None
-        self.read_only, self._writes = writes is None, writes
+        self.has_writer, self._writes = writes is not None, writes
         self._warm = threading.Event()
         self._warm.set()
         self._turns = threading.Semaphore(limits.CALLS_AT_ONCE)

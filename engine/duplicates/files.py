@@ -74,7 +74,7 @@ class Inode(NamedTuple):
         return not self.linked and self.status.st_nlink == 1
 
 
-class File(NamedTuple):
+class RankedFile(NamedTuple):
     """An indexed file, as it is on the disk now."""
 
     image: Image
@@ -128,7 +128,7 @@ def files_of(
     folders: Folders,
     keep: Collection[int] = (),
     preferred: str | None = None,
-) -> list[File]:
+) -> list[RankedFile]:
     """Files of one content, with the one to keep first. One that has several names comes once."""
     files = []
     for record in records:
@@ -149,7 +149,7 @@ def files_of(
             -len(record.relative),  # `a.jpg` before `a (1).jpg`
             -record.id,
         )
-        files.append(File(image, inode, tie, standing, merit))
+        files.append(RankedFile(image, inode, tie, standing, merit))
     files.sort(key=lambda file: (file.standing, file.merit), reverse=True)
     seen: set[object] = set()
     distinct = []

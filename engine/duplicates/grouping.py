@@ -9,11 +9,12 @@ import numpy as np
 from engine.duplicates import fingerprints
 from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, voted
 from engine.duplicates.comparison import Verdict
-from engine.duplicates.files import File
+from engine.duplicates.files import RankedFile
 from engine.duplicates.ledger import Digest, Ledger, Pair, fingerprint_of, in_threads
 from engine.keypoints import Keypoints
 from engine.keypoints.index import index_of
 from engine.progress import Progress, tracked
+from store.snapshots import DamagedSnapshotError
 from store.view import View
 
 Links = dict[Digest, list[Digest]]
@@ -76,7 +77,7 @@ def link(
 def split(
     ledger: Ledger,
     links: Links,
-    files: Mapping[Digest, File],
+    files: Mapping[Digest, RankedFile],
     distinct: set[frozenset[Digest]],
 ) -> Iterator[list[Digest]]:
     """Part a connected set into groups, each of a best content and then its own copies.
@@ -170,5 +171,6 @@ def _candidates(view: View, id: int, among: list[int]) -> list[int]:
     own, *packed = (fingerprint_of(view, it) or b"" for it in (id, *among))
     [found], _ = Gallery.of(np.array(among), packed).like(fingerprints.unpack([own]))
     for keypoints in view.keypoints([id])[1]:
-        found += voted(index_of(view), Keypoints.unpack(keypoints), np.array(among))
+        with contextlib.suppress(DamagedSnapshotError):  # the search does without it too
+            found += voted(index_of(view), Keypoints.unpack(keypoints), np.array(among))
     return found

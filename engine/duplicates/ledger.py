@@ -7,7 +7,7 @@ finds in memory, until a writer stores it with `save`; a read-only index answers
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from engine.duplicates.comparison import Kind, Verdict, compare
 from engine.duplicates.files import Inode
 from engine.duplicates.subjects import Subject, pixels_of
 from engine.keypoints import Keypoints
-from engine.keypoints.index import index_of
+from engine.keypoints.index import current_index
 from engine.progress import Progress, tracked
 from store.edit import Edit
 from store.records import FINGERPRINTS, KEYPOINTS
@@ -36,6 +36,7 @@ _Result = TypeVar("_Result")
 
 _RULES = b"\x03"  # raise it whenever a pair would get another verdict
 _BLOCK = 256  # pictures for each view: an open one can hold up the writer
+_MOST_GLANCES = 100_000
 _THREADS = min(os.cpu_count() or 1, 4)  # each may hold two photos at full size
 
 
@@ -67,6 +68,8 @@ class Memory:
     rows: dict[Digest, Row] = field(default_factory=dict)
     fingerprints: dict[int, tuple[Digest, bytes]] = field(default_factory=dict)
     verdicts: dict[Pair, Verdict] = field(default_factory=dict)  # of contents that have no row
+    # A search's quick verdicts. In a row, they would change what its earlier pages had folded.
+    glances: dict[Pair, Verdict] = field(default_factory=dict)
     gallery: tuple[object, Gallery] | None = None
 
     @property
@@ -152,9 +155,25 @@ class Ledger:
     def seek(self, digests: Iterable[Digest], progress: Progress | None) -> None:
         """Find the candidates, in the whole index, of those contents that have none yet."""
         new = [it for it in digests if not self.has(it) or self._has_gained_keypoints(it)]
+        self._seek(new, self._ids, progress)
+
+    def seek_among(self, digests: Collection[Digest], progress: Progress | None) -> None:
+        """Add candidates from among some contents, where others may have crowded those out."""
+        full = (it for it, row in self.rows.items() if len(row.others) >= MOST_CANDIDATES)
+        short = [
+            it
+            for it in full
+            if it in digests and any(other not in digests for other in self.rows[it].others)
+        ]
+        self._seek(short, digests, progress)
+
+    def _seek(
+        self, new: list[Digest], among: Collection[Digest], progress: Progress | None
+    ) -> None:
         if not new:
             return
-        owners = {id: digest for digest, id in self._ids.items()}
+        owners = {self._ids[digest]: digest for digest in among}
+        allowed = np.array(list(owners)) if len(among) < len(self._ids) else None
         gallery = gallery_of(self._read, progress).among(np.array(list(owners)))
         queries = gallery.among(np.array([self._ids[digest] for digest in new]))
         found, crowded = gallery.like(queries.vectors)
@@ -163,17 +182,19 @@ class Ledger:
 
         def seek_block(block: Sequence[int]) -> None:
             with self._read() as view:
-                index = index_of(view)
+                index = current_index(view)
                 found, packed = view.keypoints(block)
             points = dict(zip(found.tolist(), map(Keypoints.unpack, packed), strict=True))
             for id in block:
                 others = like[id]
                 if id in points and id not in in_crowds:
-                    others = interleaved(others, voted(index, points[id]))
+                    others = interleaved(others, voted(index, points[id], allowed))
                 digests = dict.fromkeys(owners[it] for it in others if it != id and it in owners)
                 row = Row(
                     dict.fromkeys([*digests][:MOST_CANDIDATES]), id in points, id in in_crowds
                 )
+                if allowed is not None:
+                    row.others |= self.rows[owners[id]].others
                 self.rows[owners[id]] = self._memory.rows[owners[id]] = row
 
         for _ in in_threads(seek_block, blocks(list(like)), "Searching", progress):
@@ -189,10 +210,18 @@ class Ledger:
         stored = self.stored_verdict(first, second)
         if stored and (stored.confirmed or not thorough or not self._are_there(first, second)):
             return stored
+        glances = self._memory.glances
+        if not thorough and (glance := glances.get((first, second))):
+            return glance
         one, two = self._subject(first), self._subject(second)
         if not (one and two):
             return Verdict(Kind.DIFFERENT)
         verdict = compare(one, two, thorough=thorough)
+        if not thorough:
+            if len(glances) >= _MOST_GLANCES:
+                glances.clear()
+            glances[first, second] = verdict
+            return verdict
         # With a copy in both rows, a search can tell a picture's copies from its own row.
         if self.has(second) and (verdict.is_copy or self._own_verdict(second, first)):
             self._own_row(second).others[first] = verdict.reversed()
@@ -246,18 +275,21 @@ class Ledger:
 
 
 def stored_copies(view: View, id: int, distinct: set[frozenset[Digest]]) -> list[int]:
-    """The pictures that are identical to one, or linked to it by stored verdicts."""
+    """The pictures that are identical to one, or copies of it by stored verdicts.
+
+    A copy of an edited copy may be another picture, as in a collage, so a chain ends at an edit.
+    """
     unsaved = memory_of(view).rows
-    family = [record.digest] if (record := view.record(id)) else []
-    seen, ids = set(family), []
-    for digest in family:
+    family = [(record.digest, True)] if (record := view.record(id)) else []
+    seen, ids = {digest for digest, _ in family}, []
+    for digest, is_same in family:
         twins = [twin.id for twin in view.records_with(digest)]
         ids += twins
-        row = twins and (unsaved.get(digest) or Row.unpack(view.verdicts(digest)))
+        row = twins and is_same and (unsaved.get(digest) or Row.unpack(view.verdicts(digest)))
         for other, verdict in list(row.others.items()) if row else ():
-            is_link = verdict and verdict.is_copy and frozenset((digest, other)) not in distinct
-            if is_link and other not in seen:
-                family.append(other)
+            marked = {frozenset((it, other)) for it in (digest, family[0][0])} & distinct
+            if verdict and verdict.is_copy and not marked and other not in seen:
+                family.append((other, verdict.kind >= Kind.SAME))
                 seen.add(other)
     return [other for other in ids if other != id]
 

@@ -9,7 +9,7 @@ from engine.arrays import Ids
 from engine.duplicates import fingerprints
 from engine.duplicates.candidates import MOST_CANDIDATES, Gallery, interleaved, voted
 from engine.duplicates.comparison import compare
-from engine.duplicates.files import File, Folders, Inode, files_of
+from engine.duplicates.files import Folders, Inode, RankedFile, files_of
 from engine.duplicates.ledger import gallery_of, in_threads
 from engine.duplicates.results import Known
 from engine.duplicates.subjects import Subject, pixels_of
@@ -62,7 +62,7 @@ class _Index:
         missing = bool(files) and not files[0].inode
         return Known([file.image for file in files], identical, missing)
 
-    def _copies(self, subject: Subject, own: bytes | None, path: str | None) -> list[File]:
+    def _copies(self, subject: Subject, own: bytes | None, path: str | None) -> list[RankedFile]:
         assert subject.keypoints is not None
         [ids], _ = self._gallery.like(subject.fingerprint[None])
         with self._catalog.read() as view:
@@ -80,7 +80,7 @@ class _Index:
         ]
         return [copy[-1] for copy in sorted(copies, key=lambda copy: copy[:-1])]
 
-    def _files(self, digest: bytes, path: str | None) -> list[File]:
+    def _files(self, digest: bytes, path: str | None) -> list[RankedFile]:
         """Another name for the file in question is no copy of it, and may go when it does."""
         itself = Inode.at(path) if path else None
         with self._catalog.read() as view:

@@ -8,7 +8,7 @@ import msgspec
 
 from engine.arrays import Ids
 from engine.duplicates.comparison import Kind, Verdict
-from engine.duplicates.files import File, Folders, files_of
+from engine.duplicates.files import Folders, RankedFile, files_of
 from engine.duplicates.grouping import Links, link, split
 from engine.duplicates.ledger import Digest, Ledger, blocks, in_threads
 from engine.duplicates.results import Choices, Findings, Group, Member, Role
@@ -35,6 +35,8 @@ def find(
         preferred = _preferred_folder(view, choices.prefer)
     ledger = Ledger(catalog.read, dict(zip(digests, owners, strict=True)), stored)
     ledger.seek(own, progress)
+    if filters.filtered:
+        ledger.seek_among(own, progress)
     grouper = _Grouper(catalog, ledger, distinct, choices, preferred, progress)
     if own is wider:
         return Findings(grouper.groups(own))
@@ -84,7 +86,7 @@ class _Grouper:
 
     def _files(
         self, contents: dict[Digest, list[int]], families: list[Links]
-    ) -> dict[Digest, list[File]]:
+    ) -> dict[Digest, list[RankedFile]]:
         files, folders, keep = {}, Folders(), set(self.choices.keep)
         for block in blocks([digest for family in families for digest in family]):
             with self.catalog.read() as view:
@@ -98,7 +100,7 @@ class _Grouper:
                         files[digest] = found[: 1 if frozenset([digest]) in self.distinct else None]
         return files
 
-    def _copies(self, digests: list[Digest], files: dict[Digest, list[File]]) -> list[Member]:
+    def _copies(self, digests: list[Digest], files: dict[Digest, list[RankedFile]]) -> list[Member]:
         best, *twins = files[digests[0]]
         members = [_member(twin, "identical", best) for twin in twins]
         for digest in digests[1:]:
@@ -118,7 +120,7 @@ class _Grouper:
         members.sort(key=lambda it: (_ROLES.index(it.role), -it.image.size, it.image.id))
         return [Member(best.image, "best", missing=not best.inode), *members]
 
-    def _shots(self, family: Links, files: dict[Digest, list[File]]) -> list[Member]:
+    def _shots(self, family: Links, files: dict[Digest, list[RankedFile]]) -> list[Member]:
         kinds = (self.ledger.verdict(one, other).kind for one in family for other in family[one])
         if all(kind >= Kind.SAME for kind in kinds):
             return []
@@ -135,7 +137,7 @@ class _Grouper:
         ]
 
 
-def _member(file: File, role: Role, best: File, note: str = "") -> Member:
+def _member(file: RankedFile, role: Role, best: RankedFile, note: str = "") -> Member:
     if not file.inode:
         return Member(file.image, role, missing=True)
     if role != "edited":

@@ -66,7 +66,7 @@ def index_of(view: View) -> KeypointIndex:
     fresh = catching_up or time.monotonic() - cache.updated < _STALE_SECONDS
     busy = view.covered(KEYPOINTS) >= _LARGE and holder(folder)
     if not (busy and fresh and index and index.origin[0] == view.index_id):
-        return _caught_up(view)
+        return current_index(view)
     if not catching_up:
         cache.thread = threading.Thread(target=_catch_up, args=[folder])
         cache.thread.start()
@@ -76,10 +76,11 @@ def index_of(view: View) -> KeypointIndex:
 def _catch_up(folder: Path) -> None:
     # A search meets any error itself, once the cache is stale.
     with contextlib.suppress(LookalikeError), Catalog(folder).read() as view:
-        _caught_up(view)
+        current_index(view)
 
 
-def _caught_up(view: View) -> KeypointIndex:
+def current_index(view: View) -> KeypointIndex:
+    """The same, but never older than the view."""
     folder, snapshot = view.tables.folder, view.snapshot(KEYPOINTS)
     cache, origin = _cache(folder), (view.index_id, snapshot)
     index = cache.latest
@@ -91,7 +92,7 @@ def _caught_up(view: View) -> KeypointIndex:
             with Catalog(folder).read() as newer:
                 if newer.snapshot(KEYPOINTS) == snapshot:
                     raise
-                return _caught_up(newer)
+                return current_index(newer)
         published = published or BinaryIndex.empty(_key_bits(view.covered(KEYPOINTS)))
         index = KeypointIndex(origin, snapshot.sequence if snapshot else 0, published)
     index = index.advanced(view)

@@ -45,20 +45,22 @@ def _runs(search: Search, hits: list[Hit]) -> list[_Run]:
     view, distinct = search.view, search.view.distinct_pairs()
     first_of = fold(view, [hit.id for hit in hits], lambda *_: search.deadline.check())
     runs: list[_Run] = []
-    latest: dict[int, _Run] = {}
+    latest: dict[object, _Run] = {}
     taken = set(search.rejected)
     for place, hit in enumerate(hits):
         if hit.id in taken:
             continue
         taken.add(hit.id)
-        run = latest.get(label := first_of.get(hit.id, hit.id))
+        groups = _groups_of(search, hit.id)  # a copy in another group must stand for that one
+        run = latest.get(label := (first_of.get(hit.id, hit.id), groups))
         if run and place - run.last <= _REACH:
             run.last = place
             run.copies.append(hit.id)
         else:
             runs.append(run := _Run(hit, place, []))
             latest[label] = run
-        if known := [id for id in stored_copies(view, hit.id, distinct) if id not in taken]:
+        stored = stored_copies(view, hit.id, distinct)
+        if known := [id for id in stored if id not in taken and _groups_of(search, id) == groups]:
             run.copies += search.retriever.allows(known).tolist()
             taken.update(known)
     return runs
@@ -74,10 +76,6 @@ def best_of_each_group(search: Search, order_of: Callable[[Search], Order]) -> O
     if name is None:
         return order_of(search)
 
-    def values(id: int) -> set[str]:
-        held = view.fields(id).get(name, [])
-        return {held} if isinstance(held, str) else set(held)
-
     def order(count: int) -> list[Hit]:
         best: list[Hit] = []
         shown: set[str] = set()
@@ -86,8 +84,10 @@ def best_of_each_group(search: Search, order_of: Callable[[Search], Order]) -> O
             plain, hits = order_of(remaining), list[Hit]()
             for depth in sorted({min(2 * count, block), block}):
                 for hit in (deeper := plain(depth))[len(hits) :]:
-                    if not (held := values(hit.id)) or held - shown:
-                        best.append(hit)
+                    if not (held := _groups_of(search, hit.id)) or held - shown:
+                        # Feedback scores each round anew, and scores must go on falling.
+                        score = hit.score and min([hit.score, *(it.score or 0 for it in best[-1:])])
+                        best.append(dataclasses.replace(hit, score=score))
                         shown |= held
                 if len(best) >= count or len(hits := deeper) < depth:
                     return best[:count]
@@ -99,3 +99,9 @@ def best_of_each_group(search: Search, order_of: Callable[[Search], Order]) -> O
             remaining = dataclasses.replace(search, retriever=retriever)
 
     return order
+
+
+def _groups_of(search: Search, id: int) -> frozenset[str]:
+    name = search.options.group_by
+    held = search.view.fields(id).get(name, []) if name else []
+    return frozenset([held] if isinstance(held, str) else held)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,7 @@ from engine.arrays import Doubles
 from engine.images import get_record
 from engine.imaging.label_maps import unpack_label_map
 from engine.search.answer import Box, Match
-from engine.search.query import Query, RegionQuery
+from engine.search.query import Query
 from engine.search.request import Options
 from engine.search.retriever import Hit, Order, Retriever
 from store.records import KEYPOINTS
@@ -36,7 +35,7 @@ class Matches:
         query, deadline = retriever.query, retriever.deadline
         assert query.picture
         self._view, self._outline = view, _outline(query, options)
-        self._identical = retriever.allows(_identical(view, query.id)).tolist()
+        self._identical = retriever.allows(_identical(view, query.id))[:_MOST_IDENTICAL].tolist()
         with deadline.stage("describe"):
             self._matcher = Matcher(view, query.picture.pixels, self._outline, deadline.check)
         if (covered := view.covered(KEYPOINTS)) < view.count():
@@ -123,15 +122,15 @@ def _identical(view: View, own: int | None) -> list[int]:
     if not own:
         return []
     others = (it.id for it in view.records_with(get_record(view, own).digest) if it.id != own)
-    return [own, *itertools.islice(others, _MOST_IDENTICAL)]
+    return [own, *others]
 
 
 def _outline(query: Query, options: Options) -> Doubles:
     """The corners of the box, or of that around the chosen regions, as shares of the sides."""
     assert query.picture
     x, y, width, height = query.picture.fractions(options.box) if options.box else (0, 0, 1, 1)
-    if options.regions and isinstance(query, RegionQuery):
-        labels = unpack_label_map(query.variants[0].label_map)
+    if options.regions and query.label_map:
+        labels = unpack_label_map(query.label_map)
         if len(cells := np.argwhere(np.isin(labels, options.regions))):
             y, x = cells.min(axis=0) / labels.shape
             height, width = (np.ptp(cells, axis=0) + 1) / labels.shape

@@ -54,6 +54,11 @@ class Query(ABC):
         """The query's own record, which wins ties."""
         return self.picture.id if self.picture else None
 
+    @property
+    def label_map(self) -> bytes | None:
+        """That of the picture's regions, packed."""
+        return None
+
     @abstractmethod
     def candidates(
         self, shortlists: Shortlists, allowed: Ids | None, size: int
@@ -95,6 +100,10 @@ class RegionQuery(Query):
     variants: list[Variant]
     picture: QueryPicture | None = None
     cut: bool = False  # whether it was described as a part of something larger
+
+    @property
+    def label_map(self) -> bytes:
+        return self.variants[0].label_map
 
     @property
     def signatures(self) -> list[Signature]:
@@ -140,5 +149,5 @@ class RegionQuery(Query):
         assert self.picture
         signature, size = self.signatures[0], (self.picture.width, self.picture.height)
         weights, features = signature.weights.tolist(), signature.features.tolist()
-        outline = Outline.of(unpack_label_map(self.variants[0].label_map))
+        outline = Outline.of(unpack_label_map(self.label_map))
         return Regions(self.reader.name, *size, weights, features, outline)

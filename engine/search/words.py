@@ -65,6 +65,11 @@ class EmbeddingQuery(Query):
     picture: QueryPicture | None = None
     metric_name: str = "cosine"
 
+    @property
+    def label_map(self) -> bytes | None:
+        source = self.part or self.other
+        return source.label_map if source else None
+
     def candidates(
         self, shortlists: Shortlists, allowed: Ids | None, size: int
     ) -> Iterator[Ids] | None:

@@ -40,16 +40,15 @@ class Candidates:
             self._mask = np.zeros(allowed.max(initial=0) + 1, bool)
             self._mask[allowed] = True
 
-    def blocks(self, size: int, first: int | None = None) -> Iterator[Ids]:
-        """Every allowed image once, `size` at a time. `first` leads, if it is allowed."""
-        leads = first is not None and (self._mask is None or self._mask[first : first + 1].any())
-        leader, seen = np.array([first] if leads else [], np.int64), np.empty(0, np.int64)
+    def blocks(self, size: int) -> Iterator[Ids]:
+        """Every allowed image once, `size` at a time."""
+        seen = np.empty(0, np.int64)
         pool = max(self._space.model.pool * size, _LEAST_POOL)
         while True:
             # Comparing a few times the pool costs no more than a filtered FAISS search.
             complete = len(self._published) <= pool * (1.5 if self._mask is None else 4)
             ranked = self._ranked(self._published if complete else self._gather(pool))
-            ranked = without(np.append(leader, without(ranked, leader)), seen)
+            ranked = without(ranked, seen)
             if not complete:
                 ranked = ranked[: min(len(ranked), pool // _TRUSTED) // size * size]
             yield from (ranked[start : start + size] for start in range(0, len(ranked), size))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -130,18 +131,21 @@ def _place(result: Result) -> str:
 
 
 def _write_table(path: Path, answers: list[tuple[str, Answer]], offset: int) -> None:
-    from indexer.spreadsheets import write_csv
+    from indexer.spreadsheets import field_columns, write_csv
 
-    names = sorted({name for _, answer in answers for it in answer.results for name in it.fields})
-
-    def row(query: str, rank: int, it: Result) -> list[object]:
-        fields = [it.fields.get(name) for name in names]
-        facts = it.id, it.key, it.path, it.distance, it.score, it.match and it.match.points
-        return [query, rank, *facts, *("|".join(v) if isinstance(v, list) else v for v in fields)]
-
-    rows = (
-        row(answer.query or name, rank, result)
+    header, cells = field_columns([it.fields for _, answer in answers for it in answer.results])
+    facts = (
+        [
+            answer.query or name,
+            rank,
+            it.id,
+            it.key,
+            it.path,
+            it.distance,
+            it.score,
+            it.match and it.match.points,
+        ]
         for name, answer in answers
-        for rank, result in enumerate(answer.results, offset + 1)
+        for rank, it in enumerate(answer.results, offset + 1)
     )
-    write_csv(path, [*_COLUMNS, *(f"fields.{name}" for name in names)], rows)
+    write_csv(path, [*_COLUMNS, *header], map(operator.add, facts, cells))

@@ -53,7 +53,7 @@ class MoveDetection:
                     self._claimed.add(record.id)
                     return record
             for content in map(view.content, twins):
-                if content.keypoints and len(content.regions) == len(view.methods()):
+                if content.is_whole(view.methods()):
                     return content
         return None
 

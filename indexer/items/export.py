@@ -1,6 +1,6 @@
 """The collection as files that pandas and NumPy each read in one line."""
 
-import json
+import operator
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,8 +19,7 @@ from engine.search.request import MAX_RESULTS, Options
 from engine.search.selection import choose_method
 from engine.shortlist.space import picture_vectors
 from engine.signature_reader import SignatureReader
-from indexer.items.labels import FIELD_PREFIX
-from indexer.spreadsheets import write_csv
+from indexer.spreadsheets import field_columns, write_csv
 from store.catalog import Catalog
 
 _SUMMARY = "export.json"
@@ -95,17 +94,9 @@ def _refuse_others_files(folder: Path) -> None:
 
 
 def _write_images(path: Path, images: list[Image]) -> None:
-    names = sorted({name for image in images for name in image.fields})
-    rows = (
-        [*(getattr(image, fact) for fact in _FACTS), *(_cell(image, name) for name in names)]
-        for image in images
-    )
-    write_csv(path, [*_FACTS, *(FIELD_PREFIX + name for name in names)], rows)
-
-
-def _cell(image: Image, name: str) -> str | None:
-    value = image.fields.get(name)
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+    header, cells = field_columns([image.fields for image in images])
+    facts = ([getattr(image, fact) for fact in _FACTS] for image in images)
+    write_csv(path, [*_FACTS, *header], map(operator.add, facts, cells))
 
 
 def _edges(

@@ -21,9 +21,7 @@ import msgspec
 
 from engine.errors import BadRequestError
 from engine.imaging import readable_extensions
-from indexer.spreadsheets import unguarded
-
-FIELD_PREFIX = "fields."  # where some columns have it, as in an export, only those are fields
+from indexer.spreadsheets import FIELD_PREFIX, unguarded
 
 _DELIMITERS = ",;\t|"
 _TOP_ROWS = 50  # in which the header is looked for

@@ -233,8 +233,7 @@ def _known_content(view: View, original: bytes, methods: Iterable[str]) -> Conte
     """What the index has of the same bytes, if that is all that describing them would give."""
     record = next(view.records_with(digest_of(io.BytesIO(original))), None)
     content = view.content(record) if record else None
-    whole = content and content.thumbnail and content.keypoints is not None
-    return content if content and whole and content.regions.keys() >= set(methods) else None
+    return content if content and content.is_whole(methods) else None
 
 
 def _file_of(image: ImageSource) -> bytes:

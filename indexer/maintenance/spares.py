@@ -31,7 +31,6 @@ from engine.errors import LookalikeError
 from engine.images import Image, get_record, image_of
 from engine.progress import Progress, tracked
 from store.catalog import Catalog, index_folder
-from store.errors import IndexBusyError
 from store.records import KEYED, Record, digest_of
 from store.view import View
 from store.writer import Writer, explained
@@ -178,7 +177,7 @@ class Spares:
         return target
 
     def _forget(self, images: list[Image]) -> None:
-        """If a build or a watcher has the index, that sees to it. Otherwise the next build does."""
+        """If the index is held, the watcher or the next build drops them."""
         if images:
             with (
                 contextlib.suppress(LookalikeError),
@@ -189,12 +188,12 @@ class Spares:
                     edit.remove(image.id)
 
     def _index_again(self, paths: list[str]) -> None:
+        """Only their own folders. The files are back even if this fails, for the next build."""
         with self._read() as view:
-            places = filter(None, (view.locate(os.fsencode(path)) for path in paths))
-            roots = sorted({os.fsdecode(root.path) for root, _ in places})
-        if roots:
-            with contextlib.suppress(IndexBusyError):
-                indexer.build(roots, index=self._folder)
+            folders = {os.path.dirname(it) for it in paths if view.locate(os.fsencode(it))}
+        if folders:
+            with contextlib.suppress(LookalikeError):
+                indexer.build(folders, index=self._folder)
 
     def _hidden(self) -> list[str]:
         with self._read() as view:

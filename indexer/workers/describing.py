@@ -51,10 +51,8 @@ class _Decoded(NamedTuple):
     digest: bytes
 
 
-def describe(
-    data: bytes, methods: Mapping[str, Method], *, reserve: Reserve = lambda pixels: None
-) -> Content:
-    """Decode and describe one file. Several threads may call this at once.
+def describe(data: bytes, methods: Mapping[str, Method]) -> Content:
+    """Decode and describe one file. Threads may share this, within the process's pixel budget.
 
     Parameters
     ----------
@@ -62,8 +60,6 @@ def describe(
         The file's content.
     methods
         The index's methods by name, as `engine.methods.recorded_method` gives them, prepared.
-    reserve
-        Is told how many pixels are about to be held in memory, and may wait for room.
 
     Raises
     ------
@@ -76,7 +72,7 @@ def describe(
     >>> list(content.regions)
     ['appearance']
     """
-    return _contents([_decode(Task.of(data, ()), reserve)], methods, keypoints=True)[0]
+    return _contents([_decode(Task.of(data, ()), None)], methods, keypoints=True)[0]
 
 
 def run_tasks(
@@ -93,7 +89,7 @@ def run_tasks(
     return outcomes
 
 
-def _decode(task: Task, reserve: Reserve) -> _Decoded:
+def _decode(task: Task, reserve: Reserve | None) -> _Decoded:
     opened = (
         open_unchanged(task.path, task.size, task.mtime_ns)
         if task.data is None

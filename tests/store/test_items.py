@@ -34,7 +34,7 @@ def test_a_key_keeps_its_id_and_only_its_last_original(writer):
         edit.remove(2), edit.remove(3)
     with writer.catalog.read() as view:
         assert [view.id_of_key(key) for key in [*keys, "\ud800"]] == [1, None, None, None]
-        assert (view.key(1), view.original(view.record(1))) == (keys[0], b"second")
+        assert (view.record(1).key, view.original(view.record(1))) == (keys[0], b"second")
         assert b"escape" not in view.path(view.record(1))
         assert (view.within(KEYED).tolist(), view.select(under="/").tolist()) == ([1], [])
         assert (view.folders(), audit(view)) == ({}, [])
@@ -166,7 +166,8 @@ def test_what_is_derived_from_a_content_goes_with_it(writer):
     with writer.catalog.read() as view:
         assert view.lacking(KEYPOINTS).tolist() == view.lacking(FINGERPRINTS).tolist() == [1]
     with writer.edit() as edit:
-        edit.remove(2), edit.put_keypoints(2, b"late"), edit.put_verdicts(digest, b"late")
+        edit.remove(2), edit.put_verdicts(digest, b"late")
+        assert not edit.extend(2, content(b"one", keypoints=b"late"))
     with writer.catalog.read() as view:
         assert (view.covered(KEYPOINTS), view.all_verdicts(), view.notes()) == (0, {}, [])
         assert view.changes(KEYPOINTS, 1)[1].tolist() == [2]

@@ -57,7 +57,10 @@ def test_an_archive_is_cleaned_and_the_list_stays_true(archive, own_photos, clie
 
     best, *spares = first["groups"][0]
     choice = {"keeper": best["id"], "ids": [image["id"] for image in spares]}
-    moves = client.post("/api/duplicates/remove", json=choice).json
+    versions = [image["version"] for image in (best, *spares)]
+    stale = client.post("/api/duplicates/remove", json=choice | {"versions": ["0", *versions[1:]]})
+    assert (stale.status_code, sorted(own_photos.iterdir())) == (409, before)
+    moves = client.post("/api/duplicates/remove", json=choice | {"versions": versions}).json
     assert (
         moves["space"]
         == first["details"][0]["space"]

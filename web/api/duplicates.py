@@ -1,14 +1,13 @@
 """Copies and near-identical shots, and setting the spare ones aside."""
 
 import bisect
-import contextlib
 import hashlib
 import os
 from typing import Annotated, Any
 
 from flask import Blueprint, Response
 from msgspec import Meta, Struct
-from werkzeug.exceptions import Conflict, Forbidden
+from werkzeug.exceptions import Conflict
 
 from engine.duplicates.results import Choices, Findings, Group, Held, Moves, Role
 from engine.errors import UnknownImageError, UnreadableImageError
@@ -25,6 +24,7 @@ from web.replies import json_reply
 
 blueprint = Blueprint("duplicates", __name__)
 
+_CHANGED = "the copies have changed since they were listed: look at them again"
 _Ids = Annotated[tuple[int, ...], Meta(min_length=1, max_length=100_000)]
 
 
@@ -81,6 +81,9 @@ class KnownCopies(Struct):
 class Removal(Struct):
     keeper: Annotated[int, says("The picture that stays.")]
     ids: Annotated[_Ids, says("The pictures to set aside.")]
+    versions: Annotated[
+        tuple[str, ...], says("Of the keeper and of each id, as listed. If one differs, 409.")
+    ] = ()
 
 
 class Plan(Struct):
@@ -146,12 +149,12 @@ def known(image: bytes, **filters: Any) -> KnownCopies:
 
 @blueprint.post("/duplicates/remove")
 @operation(Removal, gives=Moves, needs=Right.UPKEEP)
-def remove(keeper: int, ids: tuple[int, ...]) -> Moves:
+def remove(keeper: int, ids: tuple[int, ...], versions: tuple[str, ...] = ()) -> Moves:
     """Move some of a group's files into the hidden folder of their root."""
-    kept = collection().image(keeper)
-    return library().writes.spares.remove(
-        [(collection().image(id), kept) for id in dict.fromkeys(ids)]
-    )
+    kept, *others = images = [collection().image(id) for id in (keeper, *ids)]
+    if versions and [*versions] != [image.version for image in images]:
+        raise Conflict(_CHANGED)
+    return library().writes.spares.remove([*{it.id: (it, kept) for it in others}.values()])
 
 
 @blueprint.post("/duplicates/remove-all")
@@ -162,7 +165,7 @@ def remove_all(plan: str, **request: Any) -> Moves | Response:
     if not job.outcome.done():
         return json_reply(Pending(*job.progress), 202)
     if not current or _plan(findings := job.outcome.result()) != plan:
-        raise Conflict("the copies have changed since they were listed: look at them again")
+        raise Conflict(_CHANGED)
     return library().writes.spares.remove(findings.spares)
 
 
@@ -190,9 +193,9 @@ def distinct(id: int, others: tuple[int, ...], distinct: bool = True) -> Marked:
 
 def _job(request: dict[str, Any], afresh: bool = False) -> tuple[Job[Findings], bool]:
     """The search for these groups, and whether the index is still as that found it."""
-    index, spares = collection(), None
-    with contextlib.suppress(Forbidden):  # a visitor who may not write leaves them in memory
-        spares = None if refusal(Right.UPKEEP) else library().writes.spares
+    index = collection()
+    # A visitor who may not write leaves the verdicts in memory.
+    spares = None if refusal(Right.UPKEEP) else library().writes.spares
 
     def find(progress: Progress) -> Findings:
         findings = index.duplicate_groups(progress, **request)

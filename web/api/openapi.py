@@ -28,7 +28,7 @@ _WHERE: Schema = {
     "additionalProperties": {"type": ["string", "array"], "items": {"type": "string"}},
 }
 _BASE64_FILE: Schema = {"$ref": "#/components/schemas/Base64File"}
-_IN_PATH = {"int": _ID, "image": _ID_OR_KEY, "key": _TEXT}
+_IN_PATH = {"image": _ID_OR_KEY, "key": _TEXT}
 _ROUTE_PART = re.compile(r"<(\w+):(\w+)>")
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from flask import Blueprint, Response
 from msgspec import Meta, Struct
 
-from engine.errors import LookalikeError
-from engine.methods import check_method, load_method, method_names
+from engine.errors import BadRequestError, LookalikeError
+from engine.methods import load_method, method_names
 from engine.status import Status, watcher
 from web import access
 from web.access import Right
@@ -89,7 +89,10 @@ def methods(name: str = "") -> MethodStates:
 @operation(MethodName, gives=MethodState, status=202, needs=Right.UPKEEP)
 def add_method(name: str) -> MethodState:
     """Turn a method on. The status shows the download and the build that follow."""
-    check_method(name)  # a bare name: parameters could make the server fetch or read anything
+    if name not in method_names():  # parameters could make the server fetch or read anything
+        raise BadRequestError(
+            f"unknown method {name[:60]!r}: choose from {', '.join(method_names())}"
+        )
     library().writes.add_method(name)
     return _states([name])[0]
 

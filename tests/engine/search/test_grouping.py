@@ -148,3 +148,26 @@ def test_a_search_within_a_distance_finds_all_that_an_exact_one_does(album, id, 
     within = {"max_distance": search(exact=True)[rank].distance}
     found = sorted(it.id for it in search(shortlist=1, **within))
     assert found == sorted(it.id for it in search(exact=True, **within))
+
+
+def test_a_copy_in_another_group_is_not_folded_away(album, tmp_path):
+    index, photo = tmp_path / "index", album.paths["coffee", 1]
+    items = [("a1", album.paths["rocket", 1]), ("a2", photo), ("b1", photo), ("b2", photo)]
+    for key, path in items:
+        indexer.put(key, path, fields={"product": key[0]}, index=index)
+    results = engine.open_collection(index).search("a1", fold=True, group_by="product").results
+    assert [(it.key, [copy.key for copy in it.copies]) for it in results] == [
+        ("a1", []),
+        ("b1", ["b2"]),
+    ]
+
+
+def test_copies_within_a_filter_are_not_crowded_out_by_those_beyond_it(album, tmp_path):
+    photo, index = Image.open(album.paths["astronaut", 0]), tmp_path / "index"
+    ours = {"whole": photo, "trimmed": photo.crop((30, 20, 400, 280))}
+    for name, picture in ours.items():
+        indexer.put(name, picture, fields={"shop": "ours"}, index=index)
+        resized = (picture.resize((picture.width - it, picture.height - it)) for it in range(1, 11))
+        indexer.put_many(((f"{name}{it.width}", it) for it in resized), index=index)
+    [group] = engine.open_collection(index).duplicates(where="shop:ours")
+    assert sorted(image.key for image in group) == ["trimmed", "whole"]

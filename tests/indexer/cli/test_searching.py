@@ -141,7 +141,7 @@ def test_a_folder_is_a_query_for_each_picture_and_text_stays_text(album, run, tm
     assert [rows[2][name] for name in ("rank", "fields.note", "fields.tags")] == [
         "1",
         "'=1+1",
-        "a|b;c",
+        '["a", "b;c"]',
     ]
 
 

@@ -280,7 +280,9 @@ const reportRemoval = (moves) =>
   reportMoves("Set aside", moves, () => restore({ paths: moves.moved }));
 
 function setAside({ members: [keeper] }, some) {
-  act("remove", { keeper: keeper.image.id, ids: some.map(({ image }) => image.id) }, reportRemoval);
+  const ids = some.map(({ image }) => image.id);
+  const versions = [keeper, ...some].map(({ image }) => image.version);
+  act("remove", { keeper: keeper.image.id, ids, versions }, reportRemoval);
 }
 
 async function setAllAside({ plan, spares, space }) {
