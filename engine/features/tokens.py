@@ -61,7 +61,9 @@ def _ward(squares: Doubles, weights: Doubles, count: int) -> Ids:
                     added = squares[a, b] * weights[a] * weights[b] / (weights[a] + weights[b])
                     if added < cost[a] and cluster[b] == b and b != a:
                         cost[a], partner[a] = added, b
-        first = int(cost.argmin())
+        first = 0
+        for a in range(size):
+            first = a if cost[a] < cost[first] else first
         second = partner[first]
         share, gap = weights[first] / (weights[first] + weights[second]), squares[first, second]
         for b in range(size):

@@ -105,7 +105,9 @@ def consensus(
     zooms, untried = _similarities(ours, theirs), weights.copy()
     best, members, agree = 0.0, np.zeros(len(ours), np.bool_), np.zeros(len(ours), np.bool_)
     for _ in range(min(seeds, len(ours))):
-        seed = untried.argmax()
+        seed = 0
+        for pair in range(len(untried)):
+            seed = pair if untried[pair] > untried[seed] else seed
         untried[seed], score, last = -1, 0.0, -1
         slack = np.exp(2 * theirs[seed, 2])
         for pair in range(len(ours)):

@@ -107,9 +107,9 @@ def _scores(ours: Floats, theirs: Floats, weights: Floats, starts: Ids) -> Float
     scores = np.zeros(max(len(starts) - 1, 0), np.float32)
     for ballot in range(len(scores)):
         start, stop = starts[ballot], starts[ballot + 1]
-        if stop - start > 1 and weights[start:stop].sum() > _FEWEST_VOTES:
+        if stop - start > 1 and sum(weights[start:stop]) > _FEWEST_VOTES:
             score, agree = consensus(
                 ours[start:stop], theirs[start:stop], weights[start:stop], _SEEDS
             )
-            scores[ballot] = score if agree.sum() > 1 else 0
+            scores[ballot] = score if sum(agree) > 1 else 0
     return scores

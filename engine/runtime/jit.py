@@ -26,7 +26,10 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 def kernel(function: Function) -> Function:
-    """Compile a serial function that releases the GIL. Dividing by zero gives inf, as in NumPy."""
+    """Compile a serial function that releases the GIL. Dividing by zero gives inf, as in NumPy.
+
+    One that uses an array's reductions, such as `sum`, makes Numba import SciPy on loading it.
+    """
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     if _can_cache():
         _cache_in(_CACHE / "kernels" / _digest(function), dispatcher)
