@@ -21,6 +21,7 @@ from engine.images import Image, Reference, get_record, image_of
 from engine.imaging import ImageSource
 from engine.metrics import load_metric
 from engine.progress import Progress
+from engine.runtime.threads import one_thread
 from engine.search import pipeline
 from engine.search.answer import Answer, Box, Candidate, Regions, Result
 from engine.search.deadline import Deadline
@@ -335,6 +336,7 @@ class Collection:
         """What `lookalike status` prints."""
         return status(self.folder)
 
+    @one_thread()
     def warm_up(self) -> None:
         """Load all that a search needs, so that the first one is as quick as the rest."""
         from engine.runtime.warming import warm_up
@@ -345,12 +347,14 @@ class Collection:
     def _begin(self, view: View, request: pipeline.Request) -> Search:
         return pipeline.begin(view, self._shortlists, Deadline(self._time_limit), request)
 
+    @one_thread()
     def _answer(self, view: View, request: pipeline.Request) -> Answer:
         try:
             return pipeline.answer(self._begin(view, request))
         except EmptyIndexError as error:
             return pipeline.empty_answer(request.options, note=str(error))
 
+    @one_thread()
     def _shortlist(
         self, view: View, image: Example | None, given: SearchArguments
     ) -> tuple[Search, Ids]:

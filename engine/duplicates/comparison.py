@@ -33,6 +33,7 @@ from engine.errors import UnreadableImageError
 from engine.imaging.formats import open_image
 from engine.keypoints.geometry import fit
 from engine.keypoints.verification import verify
+from engine.runtime.threads import one_thread
 
 ALIKE = 0.9  # the cosine from which two fingerprints may be one picture's
 
@@ -82,6 +83,7 @@ class _Finding(NamedTuple):
     finer: int = 0  # the one that clearly has more detail
 
 
+@one_thread()
 def compare(first: Subject, second: Subject, *, thorough: bool = True) -> Verdict:
     """Unless `thorough`, only the files of documents and screenshots are decoded."""
     if not (overlay := _align(first, second)):

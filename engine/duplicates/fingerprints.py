@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from engine.arrays import Doubles, Floats, Pixels
+from engine.runtime.threads import one_thread
 
 _SIDE = 8
 _ORDER = np.arange(_SIDE)
@@ -30,6 +31,7 @@ FLIPS: Doubles = np.array(
 )
 
 
+@one_thread()
 def fingerprint(pixels: Pixels) -> bytes:
     """64 signed bytes, which are all zero for a flat picture."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)

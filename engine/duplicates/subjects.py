@@ -19,6 +19,7 @@ from engine.duplicates.metadata import Metadata, read_metadata
 from engine.errors import UnreadableImageError
 from engine.imaging import decode
 from engine.keypoints import Keypoints
+from engine.runtime.threads import one_thread
 from store.records import Record, digest_of
 from store.view import View
 
@@ -62,6 +63,7 @@ class Subject:
             raise UnreadableImageError("the file has gone")
         return decode(self.content, long_side).pixels
 
+    @one_thread()
     def sharpness(self) -> float:
         """The strength of fine detail for its contrast, on the file if that can be read."""
         try:

@@ -9,10 +9,6 @@ alignment     the same map, corrected on the pixels
     verification  whether the aligned pixels agree: the proof
 """
 
-import cv2
-
 from engine.keypoints.points import Keypoints, detect
 
 __all__ = ["Keypoints", "detect"]
-
-cv2.setNumThreads(1)  # workers have the other cores, and the pictures are small

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from engine.arrays import Floats, Pixels
 from engine.imaging.resizing import WORKING_SIZE
 from engine.keypoints import description, detection
+from engine.runtime.threads import one_thread
 
 STORED = 338  # points, which fill one page of the catalog
 SOUGHT = 1000  # a query has more, so that they include those that were stored of its source
@@ -72,6 +73,7 @@ class Keypoints:
         return Keypoints(width, height, codes, frames)
 
 
+@one_thread()
 def detect(pixels: Pixels, *, query: bool = False) -> Keypoints:
     """Find and describe a picture's keypoints.
 

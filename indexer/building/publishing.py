@@ -14,6 +14,7 @@ from pathlib import Path
 
 from engine.errors import LookalikeError
 from engine.progress import Progress
+from engine.runtime.threads import one_thread
 from indexer.processes import end_with_parent, start_child
 from store.catalog import Catalog
 from store.errors import IndexBusyError
@@ -158,11 +159,8 @@ def _publish_in_child(catalog: Catalog, name: str) -> bool:
 
 
 def _publish(writer: Writer, name: str, afresh: bool = False) -> None:
-    # Slow to import, and most reruns publish nothing.
-    from threadpoolctl import threadpool_limits
-
     folder = writer.catalog.folder
-    with Draft.open(writer, name) as draft:
+    with one_thread(), Draft.open(writer, name) as draft:
         with writer.catalog.read() as view:
             snapshot, earlier = view.snapshot(name), None
             if snapshot and not afresh and not _problems(view, folder, name):
@@ -170,13 +168,11 @@ def _publish(writer: Writer, name: str, afresh: bool = False) -> None:
             if name == KEYPOINTS:
                 from engine.keypoints import index
 
-                with threadpool_limits(1):
-                    sequence, details = index.write(view, draft, earlier)
+                sequence, details = index.write(view, draft, earlier)
             else:
                 from engine.shortlist import writing
 
-                with threadpool_limits(1):
-                    sequence, details = writing.write(view, name, draft, earlier)
+                sequence, details = writing.write(view, name, draft, earlier)
         draft.publish(sequence, details)
 
 

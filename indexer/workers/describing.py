@@ -9,6 +9,7 @@ from engine.errors import UnreadableImageError
 from engine.imaging import Picture, decode, encode_jpeg
 from engine.imaging.label_maps import pack_label_map
 from engine.methods.base import Method
+from engine.runtime.threads import one_thread
 from indexer.files.reading import FileChangedError, open_unchanged
 from store.records import Content, digest_of
 
@@ -99,6 +100,7 @@ def _decode(task: Task, reserve: Reserve | None) -> _Decoded:
         return _Decoded(decode(file, reserve=reserve), digest_of(file))
 
 
+@one_thread()
 def _contents(
     batch: Sequence[_Decoded], methods: Mapping[str, Method], keypoints: bool
 ) -> list[Content]:

@@ -362,10 +362,12 @@ def test_the_hosts_pixel_limit_is_neither_obeyed_nor_changed(format, monkeypatch
 
 def test_a_search_leaves_its_host_as_it_was(album):
     script = f"""
-import os, warnings, cv2, numba, PIL.Image, engine
+import os, warnings, cv2, numba, PIL.Image, threadpoolctl, engine
+blas = threadpoolctl.ThreadpoolController()
 def state():
     bombs = [it for it in warnings.filters if it[2] is PIL.Image.DecompressionBombWarning]
-    return PIL.Image.MAX_IMAGE_PIXELS, bombs, numba.config.CACHE_DIR, dict(os.environ)
+    threads = cv2.getNumThreads(), blas.info()
+    return PIL.Image.MAX_IMAGE_PIXELS, bombs, numba.config.CACHE_DIR, dict(os.environ), threads
 before = state()
 engine.open_collection({str(album.index)!r}).search({str(album.paths["coffee", 0])!r}, part=True)
 assert state() == before, (state(), before)
