@@ -1,5 +1,6 @@
 """Candidates for a query, likeliest first."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from engine.signature import Batch, Signature
 _SCAN = 25
 _REGION_SCAN = 100
 _LEAST_POOL = 512
+_WIDENING_FROM = 12_000  # images
 _TRUSTED = 4  # the best quarter of a pool is used before a larger one is gathered
 _SEEKING_REGIONS = 16
 _IMAGES_AT_ONCE = 16384
@@ -43,7 +45,7 @@ class Candidates:
     def blocks(self, size: int) -> Iterator[Ids]:
         """Every allowed image once, `size` at a time."""
         seen = np.empty(0, np.int64)
-        pool = max(self._space.model.pool * size, _LEAST_POOL)
+        pool = max(round(self._space.model.pool * size * self._widening()), _LEAST_POOL)
         while True:
             # Comparing a few times the pool costs no more than a filtered FAISS search.
             complete = len(self._published) <= pool * (1.5 if self._mask is None else 4)
@@ -56,18 +58,30 @@ class Candidates:
                 return
             seen, pool = np.append(seen, ranked), pool * _TRUSTED
 
+    @property
+    def _kind(self) -> VectorKind:
+        if self._metric.directed and "regions" in self._space.indexes:
+            return "regions"
+        by_gaps = not self._metric.moves_weight and "coverage" in self._space.indexes
+        return "coverage" if by_gaps else "pooled"
+
+    def _widening(self) -> float:
+        """One vector predicts the Hausdorff metrics poorly, so their pool grows with the index."""
+        if self._kind != "coverage":
+            return 1
+        return max(
+            1, math.sqrt(len(self._published) / _WIDENING_FROM) / self._metric.shortlist_depth
+        )
+
     def _gather(self, pool: int) -> Ids:
         """Ask FAISS for about so many images."""
         rarity = len(self._space.codes.ids) / len(self._published)  # 1 without a filter
         model, indexes = self._space.model, self._space.indexes
-        if self._metric.directed and "regions" in indexes:
+        if (kind := self._kind) == "regions":
             vectors = model.vectors("regions", Batch.of([*map(_heaviest_regions, self._queries)]))
             each = -(-pool // len(vectors))
             scan = _REGION_SCAN * each * rarity
             return _distinct(indexes["regions"].nearest(vectors, each, scan, self._mask))
-        kind: VectorKind = "pooled"
-        if not self._metric.moves_weight and "coverage" in indexes:
-            kind = "coverage"
         vectors = model.vectors(kind, Batch.of(self._queries[:1]))
         return _distinct(indexes[kind].nearest(vectors, pool, _SCAN * pool * rarity, self._mask))
 
