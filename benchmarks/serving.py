@@ -49,7 +49,7 @@ def exchange(server: Server, request: bytes) -> bytes:
 
 
 def by_id(id: int) -> bytes:
-    return b"GET /api/images/%d/similar HTTP/1.0\r\nHost: localhost\r\n\r\n" % id
+    return b"GET /api/images/%d/similar?matches=off HTTP/1.0\r\nHost: localhost\r\n\r\n" % id
 
 
 def by_upload(content: bytes) -> bytes:
@@ -57,7 +57,7 @@ def by_upload(content: bytes) -> bytes:
     disposition = b'Content-Disposition: form-data; name="image"; filename="query"'
     body = b"--%b\r\n%b\r\n\r\n%b\r\n--%b--\r\n" % (boundary, disposition, content, boundary)
     return (
-        b"POST /api/search HTTP/1.0\r\nHost: localhost\r\nContent-Length: %d\r\n"
+        b"POST /api/search?matches=off HTTP/1.0\r\nHost: localhost\r\nContent-Length: %d\r\n"
         b"Content-Type: multipart/form-data; boundary=%b\r\n\r\n%b" % (len(body), boundary, body)
     )
 

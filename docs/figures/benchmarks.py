@@ -40,7 +40,7 @@ def speed() -> None:
     names = [row[0].replace("`", "") for row in rows]
     axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color=colours)
     axes.axvline(1, color="black", linewidth=0.8)
-    ticks = [0.5, 1, 2, 5, 10, 20, 50, 100]
+    ticks = [0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
     axes.set_xticks(ticks, [str(tick) for tick in ticks])
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

@@ -157,7 +157,7 @@ class ItemWriter:
         with ThreadPoolExecutor(jobs) as pool:
             for item in items:
                 ahead.append(pool.submit(self._describe, item))
-                if len(ahead) > 4 * jobs:
+                if len(ahead) > 16 * jobs:  # enough to keep the threads busy through a commit
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
