@@ -97,7 +97,7 @@ def overhead(ids: Sequence[int], turn: int = 25) -> None:
             for start in range(0, len(queries), turn):
                 some = queries[start : start + turn]
                 before = time.process_time()
-                direct += [seconds(partial(collection.search, query)) for query in some]
+                direct += [seconds(partial(collection.search, it, matches="off")) for it in some]
                 added_cpu -= time.process_time() - before
                 served += [seconds(partial(exchange, server, request(query))) for query in some]
             added_cpu += workers_cpu_clock(server.pid)
