@@ -160,3 +160,12 @@ def test_fields_follow_a_moved_file(index, folder):
     assert moved.fields == {"tags": ["x", "y"]}
     with pytest.raises(UnknownImageError):
         indexer.update_fields(folder / "a/1.png", {"old": "2"}, index=index)
+
+
+def test_a_put_keeps_to_the_pixel_budget(album, tmp_path, monkeypatch):
+    held = []
+    monkeypatch.setattr(
+        "engine.imaging.decoding._budget.hold", lambda _, pixels: held.append(pixels)
+    )
+    indexer.put("a", album.paths["coffee", 0], index=tmp_path / "index")
+    assert held == [400 * 280, 0]
