@@ -4,9 +4,11 @@ import contextlib
 import fcntl
 import os
 from pathlib import Path
-from typing import IO, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import msgspec
+
+from store.lock import lock_within
 
 Stage: TypeAlias = Literal[
     "scanning", "downloading", "preparing", "compiling", "indexing", "publishing"
@@ -51,7 +53,7 @@ def write_build_state(index: Path, state: BuildState) -> None:
 def watcher_state(index: Path) -> WatcherState | None:
     """None if nothing watches the index's folders."""
     with contextlib.suppress(OSError), open(index / _WATCHER_LOCK, "rb") as lock:
-        if not _try_lock(lock, fcntl.LOCK_SH):
+        if not lock_within(lock.fileno(), fcntl.LOCK_SH, 0):
             return _read(index / _WATCHER, WatcherState)
     return None
 
@@ -65,20 +67,12 @@ class WatcherSign:
         self._shown: WatcherState | None = None
 
     def show(self, state: WatcherState) -> None:
-        if state != self._shown and _try_lock(self._lock, fcntl.LOCK_EX):
+        if state != self._shown and lock_within(self._lock.fileno(), fcntl.LOCK_EX, 0):
             _write(self._index / _WATCHER, state)
             self._shown = state
 
     def close(self) -> None:
         self._lock.close()
-
-
-def _try_lock(file: IO[bytes], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _read(path: Path, kind: type[_State]) -> _State | None:

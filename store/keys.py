@@ -7,6 +7,8 @@ import xxhash
 from numpy.typing import ArrayLike, NDArray
 
 FORMAT = b"header"  # every version looks here, so its value has no checksum
+Ids = NDArray[np.int64]
+
 HEADER = b"state"
 CHUNK_VERSIONS = b"attributes"
 MAX_ID = 2**32 - 1

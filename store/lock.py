@@ -41,7 +41,7 @@ def writer_lock(folder: Path) -> Iterator[None]:
     import psutil
 
     with open(folder / WRITER_LOCK, "a", encoding="ascii") as file:
-        if not _lock_within(file.fileno(), fcntl.LOCK_EX, 0.2):  # `holder` locks it for an instant
+        if not lock_within(file.fileno(), fcntl.LOCK_EX, 0.2):  # `holder` locks it for an instant
             who = f"process {holder(folder) or 'unknown'}"
             with contextlib.suppress(psutil.Error, ValueError):
                 who += f" ({' '.join(psutil.Process(holder(folder) or -1).cmdline())[-200:]})"
@@ -58,7 +58,7 @@ def writer_lock(folder: Path) -> Iterator[None]:
 def holder(folder: Path) -> int | None:
     """The id of the process that holds `writer_lock`, if one is."""
     with contextlib.suppress(OSError, ValueError), open(folder / WRITER_LOCK, "rb") as file:
-        if not _lock_within(file.fileno(), fcntl.LOCK_SH, 0):
+        if not lock_within(file.fileno(), fcntl.LOCK_SH, 0):
             return int(file.read())
     return None
 
@@ -90,7 +90,7 @@ def holding_still(folder: Path) -> Iterator[None]:
     """Hold off commits, as a reader must that LMDB's table of readers does not know of."""
     # Readers that overlap would starve a writer, so each gives way to it for a moment.
     with contextlib.suppress(OSError), open(folder / _COMMIT_LOCK, "rb") as file:
-        _lock_within(file.fileno(), fcntl.LOCK_SH, _COURTESY)
+        lock_within(file.fileno(), fcntl.LOCK_SH, _COURTESY)
     with _locked(folder, fcntl.LOCK_SH, f"a writer to finish its commit to {folder}", PATIENCE):
         yield
 
@@ -136,10 +136,10 @@ def _locked(path: Path, mode: int, whom: str, patience: float) -> Iterator[None]
     """Lock a folder or a file. A long wait is logged, and ends in an error after `patience`."""
     descriptor = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o666)
     try:
-        if not _lock_within(descriptor, mode, min(patience, _SILENCE)):
+        if not lock_within(descriptor, mode, min(patience, _SILENCE)):
             if patience > _SILENCE:
                 log.warning("Waiting for %s", whom)
-            if not _lock_within(descriptor, mode, patience - _SILENCE):
+            if not lock_within(descriptor, mode, patience - _SILENCE):
                 raise IndexBusyError(f"gave up waiting for {whom}: try again")
         yield
     finally:
@@ -165,7 +165,7 @@ def refuse_network_drive(folder: Path) -> None:
         )
 
 
-def _lock_within(descriptor: int, mode: int, seconds: float) -> bool:
+def lock_within(descriptor: int, mode: int, seconds: float) -> bool:
     start = time.monotonic()
     while True:
         with contextlib.suppress(BlockingIOError):

@@ -13,8 +13,9 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from store.keys import Ids
+
 Vectors = NDArray[np.float32]
-Ids = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 Entries = tuple[Codes, Ids]  # codes, and their labels
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from store import attributes, keys, originals, postings
+from store.keys import Ids
 from store.records import (
     FINGERPRINTS,
     KEYED,
@@ -29,7 +30,6 @@ from store.records import (
 )
 from store.tables import SLOTS, Tables
 
-Ids = NDArray[np.int64]
 AnyPath = str | bytes | os.PathLike[str]
 
 _decode_header = msgspec.msgpack.Decoder(Header).decode
